@@ -1,0 +1,1 @@
+"""Tracks communities and phase changes in a stream of edge events."""

@@ -1,0 +1,3 @@
+from graphtide.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Commands, settings, wiring and what a person sees."""

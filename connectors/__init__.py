@@ -1,0 +1,1 @@
+"""Files, Kafka, Prometheus, checkpoint stores and the report."""

@@ -1,0 +1,10 @@
+"""Array types."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Nodes = NDArray[np.int32]
+Weights = NDArray[np.float32]

@@ -1,0 +1,1 @@
+"""Graph series and streams whose communities and changes are known."""

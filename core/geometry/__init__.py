@@ -1,0 +1,1 @@
+"""Graphs as points on a Riemannian manifold (Bakker, Halappanavar and Visweswara Sathanur)."""

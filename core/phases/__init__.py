@@ -1,0 +1,1 @@
+"""Core communities and phase changes by thresholded rank (Bao and Michailidis)."""

@@ -1,0 +1,1 @@
+"""Windows, watermarks, phase memory, the tracker, its events and its state. No clock and no I/O."""

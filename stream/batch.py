@@ -1,0 +1,29 @@
+"""The table in which edge events travel from a source to the tracker."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+DEFAULT_GRAPH = "default"
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+INTERACTION, ADD, REMOVE = 0, 1, -1
+
+# A batch has these columns and no nulls. `time` is in microseconds since the Unix epoch, `weight` is finite and
+# not negative, and `op` is one of the three values above. A String column `graph` may follow.
+SCHEMA = pl.Schema({"source": pl.String, "target": pl.String, "time": pl.Int64, "weight": pl.Float64, "op": pl.Int8})
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    """A record that was set aside."""
+
+    where: str  # "edges.csv:17" or "edges/2@1041"
+    kind: str  # one of a few fixed words, fit for a metric's label
+    reason: str  # a sentence that holds no node name, so that it can be logged
+    record: str
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return EPOCH + timedelta(microseconds=microseconds)

@@ -1,0 +1,44 @@
+"""What goes into the engine when a window closes, and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+import polars as pl
+
+from graphtide.stream.events import AnyEvent
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """One graph's events from `start` up to `end`, in microseconds. At least one row, in any order."""
+
+    start: int
+    end: int
+    edges: pl.DataFrame
+
+
+class Figures(msgspec.Struct, frozen=True, kw_only=True):
+    """One window in numbers."""
+
+    edge_events: int
+    nodes: int  # remembered, whether or not active in this window
+    communities: int
+    rank: int
+    strength: float  # of the evidence for a phase change
+    threshold: float  # the strength above which one is reported
+    speed: float  # of the community-level graph on the manifold, per window
+    phase: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The tracker's belief when a window closed. The tables are built on request, and never change afterwards."""
+
+    graph: str
+    start: int
+    end: int
+    events: tuple[AnyEvent, ...]
+    figures: Figures
+    memberships: Callable[[], pl.DataFrame]  # node, community; a seed's community is under "seed:NAME"
+    snapshot: Callable[[], pl.DataFrame]  # source, target, weight: each undirected pair of the window once

@@ -1,0 +1,34 @@
+"""What a user may tell the tracker about communities."""
+
+import math
+
+import msgspec
+
+from graphtide.core.errors import InputError
+
+LONGEST_MEMORY = 1000
+
+
+class Seed(msgspec.Struct, frozen=True):
+    """A node, or a named set of nodes, whose community is followed."""
+
+    name: str
+    nodes: tuple[str, ...]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    seeds: tuple[Seed, ...] = ()
+    only_seeds: bool = False  # skip the whole-graph work
+    sensitivity: float = 1.0  # 2 asks for half the evidence before a report, 0.5 for twice as much
+    min_size: int = 5  # the smallest community worth reporting
+    memory: int = 32  # the most windows that a community remembers
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.sensitivity) and self.sensitivity > 0):
+            raise InputError(f"sensitivity must be a number above 0, not {self.sensitivity}")
+        if self.min_size < 2:
+            raise InputError(f"min-size must be at least 2, not {self.min_size}")
+        if not 2 <= self.memory <= LONGEST_MEMORY:
+            raise InputError(f"memory must be from 2 to {LONGEST_MEMORY} windows, not {self.memory}")
+        if len({seed.name for seed in self.seeds}) < len(self.seeds):
+            raise InputError("two seeds have the same name")
