@@ -1,0 +1,89 @@
+"""Events in plain words. The result is text: whoever shows it escapes it for the page or the terminal."""
+
+from collections.abc import Sequence
+from datetime import datetime, time
+from typing import assert_never
+
+from graphtide.stream import events
+
+NAMED = 3  # entries of a list that a sentence spells out
+
+
+def describe(event: events.AnyEvent) -> str:
+    """What happened, without the event's own time or graph."""
+    match event:
+        case events.Birth():
+            return f"Community {event.community} appeared, with {_members(event)}."
+        case events.Death():
+            return f"Community {event.community} is gone. It had {_members(event)}."
+        case events.Resurgence():
+            return f"Community {event.community} is back, with {_members(event)}."
+        case events.Merge():
+            return f"Community {event.community} merged with {listed(event.absorbed)} and has {_size(event)}."
+        case events.Split():
+            return f"Community {event.community} split into {listed(event.parts)}."
+        case events.Growth():
+            return f"Community {event.community} grew to {_size(event)}: {_traffic(event)}."
+        case events.Contraction():
+            return f"Community {event.community} shrank to {_size(event)}: {_traffic(event)}."
+        case events.SeedChange():
+            if not event.found:
+                return f"Seed {event.seed} is in no community."
+            return f"The community around {event.seed} has {_size(event)}: {_traffic(event)}."
+        case events.PhaseChange():
+            return _phase_change(event)
+        case events.PhaseSummary():
+            cores = counted(event.core_count, "core community", "core communities")
+            return f"Phase {event.phase} lasted {counted(event.windows, 'window')} and had {cores}."
+        case events.MergeForecast():
+            return f"Communities {listed(event.communities)} are on course to merge by {moment(event.expected_at)}."
+        case events.SplitForecast():
+            return f"Community {listed(event.communities)} is on course to split by {moment(event.expected_at)}."
+    assert_never(event)
+
+
+def moment(when: datetime) -> str:
+    """A time with no more digits than it needs."""
+    if when.time() == time():
+        return when.date().isoformat()
+    precision = "auto" if when.second or when.microsecond else "minutes"
+    return when.replace(tzinfo=None).isoformat(" ", precision)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"1 {one}" if count == 1 else f"{count:,} {many or one + 's'}"
+
+
+def listed(names: Sequence[str], total: int = 0) -> str:
+    """
+    >>> listed(["a", "b"]), listed(["a", "b", "c", "d"], 90)
+    ('a and b', 'a, b, c and 87 more')
+    """
+    total = max(total, len(names))
+    shown = list(names if total <= NAMED + 1 else names[:NAMED])
+    if total > len(shown):
+        shown.append(f"{total - len(shown):,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _size(event: events.CommunityEvent | events.SeedChange) -> str:
+    return counted(event.size, "member")
+
+
+def _members(event: events.CommunityEvent) -> str:
+    return f"{_size(event)} ({listed(event.members, event.size)})" if event.members else _size(event)
+
+
+def _traffic(event: events.Resize | events.SeedChange) -> str:
+    moves = [(event.joined, event.joined_count, "joined"), (event.left, event.left_count, "left")]
+    return "; ".join(f"{listed(who, count)} {verb}" for who, count, verb in moves if count) or "no one moved"
+
+
+def _phase_change(event: events.PhaseChange) -> str:
+    around = f", around {listed(event.communities, event.community_count)}" if event.communities else ""
+    if event.rank_before == event.rank_after:
+        rank = f"the rank stayed at {event.rank_after}"
+    else:
+        rank = f"the rank went from {event.rank_before} to {event.rank_after}"
+    repeats = f" It repeats phase {event.repeats}." if event.repeats else ""
+    return f"Phase {event.phase} began at {moment(event.changed_at)}: ties shifted{around}, and {rank}.{repeats}"
