@@ -1,0 +1,167 @@
+import json
+import warnings
+
+import msgspec
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from graphtide.core.errors import InputError
+from graphtide.stream import tracker as tracker_module
+from graphtide.stream.batch import SCHEMA
+from graphtide.stream.tracker import Tracker
+
+SECOND = 1_000_000
+START = 1_767_225_600  # 2026
+YEAR = 365 * 86_400
+
+
+def batch(seconds, graphs=None, source="a"):
+    rows = [(source, f"n{int(second) % 7}", int((START + second) * SECOND), 1.0, 0) for second in seconds]
+    edges = pl.DataFrame(rows, SCHEMA, orient="row")
+    return edges if graphs is None else edges.with_columns(graph=pl.Series(graphs, dtype=pl.String))
+
+
+def windows(*steps):
+    return [(o.graph, o.start // SECOND - START, o.figures.edge_events) for step in steps for o in step.outcomes]
+
+
+def run(edges, cuts=(), restore=False, **options):
+    tracker, steps = Tracker("10s", **options), []
+    for start, stop in zip([0, *cuts], [*cuts, edges.height], strict=True):
+        steps.append(tracker.feed(edges[start:stop]))
+        if restore:
+            tracker = Tracker.restore(tracker.save())
+    steps.append(tracker.finish())
+    aside = sorted((row.where, row.kind) for step in steps for row in step.late + step.rejects)
+    assert sum(step.accepted for step in steps) + len(aside) == edges.height
+    assert sum(rows for _, _, rows in windows(*steps)) == sum(step.accepted for step in steps)
+    return windows(*steps), aside, [event for step in steps for event in step.events]
+
+
+def test_a_window_closes_when_the_lateness_has_passed():
+    tracker = Tracker("10s", lateness="3s")
+    assert windows(tracker.feed(batch([0, 1, 9, 10, 12.9, 8]))) == []
+    assert windows(tracker.feed(batch([13]))) == [("default", 0, 4)]
+    (late,) = tracker.feed(batch([9])).late
+    assert (late.where, late.kind) == ("event 8", "late")
+    assert json.loads(late.record) == {"source": "a", "target": "n2", "time": "2026-01-01T00:00:09Z", "weight": 1.0}
+
+
+@pytest.mark.parametrize("place", [3, 4, 6])
+def test_one_event_dated_2099_is_set_aside(place):
+    seconds = [0, 1, 2, 11, 12, 21]
+    seconds.insert(place, 73 * YEAR)
+    closed, aside, _ = run(batch(seconds))
+    assert closed == [("default", 0, 3), ("default", 10, 2), ("default", 20, 1)]
+    assert aside == [(f"event {place + 1}", "future")]
+
+
+def test_one_event_an_hour_early_waits_for_its_window_and_makes_nothing_late():
+    closed, aside, _ = run(batch([0, 1, 2, 3600, 3, 11, 12, 3601]))
+    assert (closed, aside) == ([("default", 0, 4), ("default", 10, 2), ("default", 3600, 2)], [])
+
+
+@pytest.mark.parametrize("gap", [3 * YEAR, 30 * YEAR])
+def test_a_gap_of_years_is_followed(gap):
+    tracker = Tracker("10s")
+    progress = tracker.feed(batch([0, 1, 2, gap, gap + 1, gap + 2, gap + 12]))
+    assert windows(progress) == [("default", 0, 3), ("default", gap, 3)]
+    assert progress.accepted == 7
+
+
+def test_graphs_hours_apart_keep_their_own_time():
+    seconds = [second + ahead for second in range(30) for ahead in (0, 36_000)]
+    closed, aside, _ = run(batch(seconds, ["behind", "ahead"] * 30))
+    assert not aside
+    assert [rows for _, _, rows in closed] == [10] * 6
+
+
+def test_a_window_waits_for_the_slowest_lane():
+    plan = msgspec.structs.replace(Tracker("10s").plan, lanes=2)
+    tracker = Tracker(plan)
+    assert windows(tracker.feed(batch(range(100)), lane=0)) == []
+    assert windows(tracker.feed(batch(range(25)), lane=1)) == [("default", 0, 20), ("default", 10, 20)]
+
+
+steps_in_time = st.sampled_from([0, 1, 1, 2, 4, 9, -3, -15, 50, 20 * YEAR])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(steps_in_time, st.booleans(), st.sampled_from("xy")), min_size=1, max_size=40), st.data())
+def test_batch_boundaries_and_restores_change_nothing(rows, data):
+    now, seconds = 0, []
+    for step, lasting, _ in rows:
+        seconds.append(now + step)
+        now += step * lasting
+    edges = batch(seconds, [graph for _, _, graph in rows])
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(rows)), max_size=8)))
+    whole = run(edges)
+    assert run(edges, cuts, restore=True) == whole
+    assert run(edges, range(1, len(rows))) == whole
+
+
+def test_row_order_inside_a_window_changes_nothing():
+    random = np.random.default_rng(0)
+    ends = random.integers(0, 12, (2, 6000)) + random.integers(0, 3, 6000) * 12
+    edges = batch(np.arange(6000) / 100).with_columns(
+        source=pl.Series(ends[0]).cast(pl.String), target=pl.Series(ends[1]).cast(pl.String)
+    )
+    shuffled = edges[np.concatenate([random.permutation(1000) + start for start in range(0, 6000, 1000)])]
+    in_order = run(edges, seeds=["3"])
+    assert in_order[2]
+    assert run(shuffled, [1500], seeds=["3"]) == in_order
+
+
+def test_repacking_open_windows_keeps_their_rows(monkeypatch):
+    edges = batch(range(60), ["x", "y", "z"] * 20, source="a name longer than twelve bytes")
+    expected = run(edges)
+    monkeypatch.setattr(tracker_module, "_REPACK_ROWS", 5)
+    assert run(edges, range(4, 60, 4)) == expected
+
+
+def test_a_long_name_is_refused():
+    for rows in (0, 200):
+        progress = Tracker("10s").feed(pl.concat([batch([0] * rows), batch([0], source="x" * 1025)]))
+        assert [(reject.where, reject.kind) for reject in progress.rejects] == [(f"event {rows + 1}", "name_too_long")]
+        assert progress.accepted == rows
+
+
+def test_at_the_limit_only_a_long_dormant_graph_makes_room():
+    tracker = Tracker("10s", max_graphs=2)
+    assert [reject.kind for reject in tracker.feed(batch([0, 20, 30], list("abc"))).rejects] == ["too_many_graphs"]
+    progress = tracker.feed(batch([10_015, 10_015], list("de")))
+    assert (progress.forgotten, windows(progress), len(progress.rejects)) == (["a"], [("a", 0, 1)], 1)
+    assert set(tracker.graphs) == {"b", "d"}
+
+
+def test_stray_rows_open_a_bounded_number_of_windows():
+    seconds = [0, 0, 0] + [second for stray in range(1200) for second in (1000 + 10 * stray, 1)]
+    progress = Tracker("10s").feed(batch(seconds))
+    assert [reject.kind for reject in progress.rejects] == ["future"] * 200
+
+
+def test_update_warns_of_rows_set_aside():
+    tracker = Tracker("10s")
+    with warnings.catch_warnings(action="error"):
+        tracker.update(batch([0, 1, 2, 15]))
+    with pytest.warns(UserWarning, match="event 5: its window had closed"):
+        tracker.update(batch([3]))
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [({"memory": 8}, "memory"), ({"timezone": "Asia/Tokyo"}, "timezone"), ({"origin": "2026-01-01"}, "origin")],
+)
+def test_a_setting_that_does_not_fit_is_refused_by_name(change, name):
+    with pytest.raises(InputError, match=name):
+        Tracker("10s").retune(Tracker("10s", **change).plan)
+
+
+def test_foreign_bytes_and_later_versions_are_refused():
+    with pytest.raises(InputError, match="not a saved tracker"):
+        Tracker.restore(b"hello")
+    with pytest.raises(InputError, match="later release"):
+        Tracker.restore(msgspec.msgpack.encode({"version": 99}))
