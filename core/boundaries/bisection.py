@@ -1,0 +1,213 @@
+"""The best way to cut each region in two. Moves of single nodes cannot find a split; the spectrum can."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Floats, Nodes, Weights
+from graphtide.core.boundaries.evidence import TINY, Evidence, closeness, naming_cost, separation_gain
+from graphtide.core.compiled import kernel
+from graphtide.core.graph import Graph, Groups, empty_graph, group, totals
+
+LANCZOS_STEPS = 14
+POLISHES = 4
+REGULARISER = 0.25  # mean degrees added to each degree, which keeps the eigenvector off dangling trees
+
+
+class Bisections(NamedTuple):
+    """One entry a region, or one row a region with a column for each side."""
+
+    size: Floats  # members with a tie inside the region
+    volume: Floats  # inside the region, the cut included
+    ties: Floats
+    cut: Floats
+    dispersion: Floats
+    closeness: Floats
+
+    def gain(self) -> Floats:
+        return separation_gain(self.volume[:, 0], self.volume[:, 1], self.cut) / self.dispersion
+
+    def cost(self) -> Floats:
+        return naming_cost(self.size[:, 0], self.size.sum(axis=1))
+
+
+class Workspace(NamedTuple):
+    inner: Graph  # one region's ties, between its members' places
+    place: Nodes
+    degree: Floats
+    basis: Weights
+
+
+def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats, steps: int = LANCZOS_STEPS) -> Bisections:
+    """Cut every region. `lean` holds a first guess for each node, and ends up positive on side 1."""
+    groups = group(labels, count)
+    largest = int(np.diff(groups.starts).max(initial=0))
+    room = int(totals(labels, count, np.diff(evidence.graph.starts).astype(np.float64)).max(initial=0)) + 1
+    basis = np.empty((steps + 2, largest), np.float32)
+    space = Workspace(empty_graph(largest, room), np.empty(labels.size, np.int32), np.empty(largest), basis)
+    found = Bisections(*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), np.zeros(count))
+    _bisect_all(evidence.graph, labels, groups, lean, space, found)
+    cohesion = found.volume.sum(axis=1) / (totals(labels, count, evidence.strength) + TINY)
+    normalised_cut = (found.cut[:, None] / (found.volume + TINY)).sum(axis=1)
+    return found._replace(closeness=closeness(normalised_cut, cohesion, totals(labels, count, evidence.share)))
+
+
+@kernel
+def _bisect_all(graph: Graph, labels: Nodes, groups: Groups, lean: Floats, space: Workspace, found: Bisections) -> None:
+    for label in range(groups.starts.size - 1):
+        members = groups.nodes[groups.starts[label] : groups.starts[label + 1]]
+        volume = _extract(graph, labels, members, space)
+        if volume == 0:
+            continue
+        guess = np.empty(members.size)
+        for place in range(members.size):
+            guess[place] = lean[members[place]]
+        _second_eigenvector(space, volume, guess)
+        _centre_between_means(space.degree, guess)
+        _polish(space, volume, guess)
+        _describe(space, volume, guess, found, label)
+        for place in range(members.size):
+            lean[members[place]] = guess[place]
+
+
+@kernel
+def _extract(graph: Graph, labels: Nodes, members: Nodes, space: Workspace) -> float:
+    for place in range(members.size):
+        space.place[members[place]] = place
+    inner, end, volume = space.inner, 0, 0.0
+    for place in range(members.size):
+        node, degree = members[place], 0.0
+        for tie in range(graph.starts[node], graph.starts[node + 1]):
+            other = graph.neighbours[tie]
+            same = labels[other] == labels[node]
+            inner.neighbours[end], inner.weights[end] = space.place[other], graph.weights[tie]
+            degree += graph.weights[tie] * same
+            end += same
+        inner.starts[place + 1], space.degree[place] = end, degree
+        volume += degree
+    return volume
+
+
+@kernel
+def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> None:
+    """Lanczos on S (A − k kᵀ / volume) S, where S scales by the root of the regularised degree."""
+    size, inner, basis = vector.size, space.inner, space.basis
+    steps = min(basis.shape[0] - 2, size - 1)
+    scale, scaled, product = np.empty(size), np.empty(size), np.empty(size)
+    for place in range(size):
+        scale[place] = 1 / math.sqrt(space.degree[place] + REGULARISER * volume / size)
+        product[place] = vector[place] * space.degree[place] * scale[place]
+        basis[0, place] = 0
+    diagonal, beside, done = np.empty(steps + 1), np.empty(steps + 1), 0
+    for step in range(steps):
+        norm = along_degrees = alpha = 0.0
+        for place in range(size):
+            norm += product[place] ** 2
+        if norm < 1e-14:
+            break
+        beside[step] = norm = math.sqrt(norm)
+        for place in range(size):
+            basis[step + 1, place] = product[place] / norm
+            scaled[place] = basis[step + 1, place] * scale[place]
+            along_degrees += scaled[place] * space.degree[place] / volume
+        for place in range(size):
+            total = -along_degrees * space.degree[place]
+            for tie in range(inner.starts[place], inner.starts[place + 1]):
+                total += inner.weights[tie] * scaled[np.uint32(inner.neighbours[tie])]
+            product[place] = total * scale[place]
+            alpha += total * scaled[place]
+        for place in range(size):
+            product[place] -= alpha * basis[step + 1, place] + norm * basis[step, place]
+        diagonal[step], done = alpha, step + 1
+    mix = _top_of_tridiagonal(diagonal[:done], beside)
+    for place in range(size):
+        vector[place] = 0
+        for step in range(done):
+            vector[place] += mix[step] * basis[step + 1, place] * scale[place]
+
+
+@kernel
+def _top_of_tridiagonal(diagonal: Floats, beside: Floats) -> Floats:
+    """The top eigenvector, by bisection on the signs of the pivots. LAPACK would cost seconds of compiling."""
+    size, low, high = diagonal.size, -2.0, 2.0
+    pivots = np.empty(size)
+    for attempt in range(32):
+        shift, above = (low + high) / 2 if attempt < 31 else high, True
+        for row in range(size - 1, -1, -1):
+            pivots[row] = shift - diagonal[row] - (beside[row + 1] ** 2 / pivots[row + 1] if row < size - 1 else 0.0)
+            if pivots[row] <= 0:
+                above = False
+                break
+        low, high = (low, shift) if above else (shift, high)
+    vector = np.empty(size)
+    for row in range(size):
+        vector[row] = vector[row - 1] * beside[row] / max(pivots[row], TINY) if row else 1.0
+    return vector
+
+
+@kernel
+def _centre_between_means(degree: Floats, vector: Floats) -> None:
+    """Shift the vector so that zero lies midway between its two clusters, which may be far from equal in size."""
+    level = 0.0
+    for _ in range(5):
+        upper = lower = upper_weight = lower_weight = 0.0
+        for place in range(vector.size):
+            is_upper = vector[place] > level
+            upper += degree[place] * vector[place] * is_upper
+            upper_weight += degree[place] * is_upper
+            lower += degree[place] * vector[place] * (not is_upper)
+            lower_weight += degree[place] * (not is_upper)
+        level = (upper / (upper_weight + TINY) + lower / (lower_weight + TINY)) / 2
+    for place in range(vector.size):
+        vector[place] -= level
+
+
+@kernel
+def _weight_to_upper(inner: Graph, place: int, vector: Floats) -> float:
+    weight = 0.0
+    for tie in range(inner.starts[place], inner.starts[place + 1]):
+        weight += inner.weights[tie] * (vector[inner.neighbours[tie]] > 0)
+    return weight
+
+
+@kernel
+def _polish(space: Workspace, volume: float, vector: Floats) -> None:
+    """Flip the nodes that are tied more closely to the other side, for its volume."""
+    upper = 0.0
+    for place in range(vector.size):
+        upper += space.degree[place] * (vector[place] > 0)
+    for _ in range(POLISHES):
+        flips = 0
+        for place in range(vector.size):
+            degree, is_upper = space.degree[place], vector[place] > 0
+            others = min(max((upper - degree * is_upper) / (volume - degree + TINY), 0.2), 0.8)
+            excess = _weight_to_upper(space.inner, place, vector) - degree * others
+            if excess != 0 and (excess > 0) != is_upper:
+                vector[place] = math.copysign(abs(vector[place]) + TINY, excess)
+                upper += math.copysign(degree, excess)
+                flips += 1
+        if flips * 50 <= vector.size - 1:
+            break
+
+
+@kernel
+def _describe(space: Workspace, volume: float, vector: Floats, found: Bisections, label: int) -> None:
+    inner = space.inner
+    squares = along_null = degree_squares = 0.0
+    for place in range(vector.size):
+        side, degree = int(vector[place] > 0), space.degree[place]
+        cut, ties = 0.0, 0
+        for tie in range(inner.starts[place], inner.starts[place + 1]):
+            other, weight = inner.neighbours[tie], inner.weights[tie]
+            same = int(vector[other] > 0) == side
+            cut += weight * (not same)
+            ties += same
+            squares += weight * weight
+            along_null += weight * degree * space.degree[other] / volume
+        found.size[label, side] += degree > 0
+        found.volume[label, side] += degree
+        found.ties[label, side] += ties / 2
+        found.cut[label] += cut / 2
+        degree_squares += degree * degree / volume
+    found.dispersion[label] = max(squares - 2 * along_null + degree_squares**2, 1e-3 * squares) / volume

@@ -1,0 +1,208 @@
+"""All boundaries at once: each node moves to the adjacent region that its ties speak for, and wakes its neighbours.
+
+This is the boundary velocity in its cheap limit. A node is drawn in where the field φ = w(v, R) / k(v) stands above
+a level between the region's inside and outside values, and the likelihood fixes that level.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.boundaries.evidence import TINY, Evidence, cohesion_gain, lift, naming_cost
+from graphtide.core.compiled import kernel
+from graphtide.core.graph import NOWHERE, Graph, totals
+
+SWEEPS = 8
+HYSTERESIS = 2.0  # nats by which a rival must beat the region that a node was in
+PATIENCE = 2.5  # nats against its region that a node bears when no other will have it
+LOOSE_COST = 1.5  # nats that it costs to count as a loose member, whose lift is the root of the region's
+FRINGE = 1.0  # nats by which a listed node may fall short of joining
+SECURE = 0.6  # a member with this share of its ties inside is not looked at
+HIGHEST_ODDS = 12.0  # of a tie staying inside; no region is believed to be sealed
+
+
+class Regions(NamedTuple):
+    """Figures with one entry a label, but for `inside`, which has one a node."""
+
+    size: Floats
+    volume: Floats
+    cohesion: Floats  # the share of the volume that stays inside
+    share: Floats  # of all traffic
+    dispersion: Floats
+    ties: Floats  # distinct pairs inside
+    inside: Floats
+
+    @property
+    def chance(self) -> Floats:
+        """The cohesion that a set of this share has by chance, given that no node ties to itself."""
+        own = self.share / np.maximum(self.size, 1)
+        return np.minimum((self.share - own) / (1 - own + TINY), 1.0)
+
+    def gain(self) -> Floats:
+        return cohesion_gain(self.volume / self.dispersion, self.cohesion, self.chance)
+
+    def cost(self, population: int) -> Floats:
+        return naming_cost(self.size, population)
+
+
+class Pull(NamedTuple):
+    """What a node's choice needs to know of each region."""
+
+    lift: Floats
+    share: Floats
+    prior: Floats
+
+
+def measure(evidence: Evidence, labels: Nodes, count: int) -> Regions:
+    inside, ties = np.zeros((2, labels.size))
+    _weigh_inside(evidence.graph, labels, inside, ties)
+    volume = totals(labels, count, evidence.strength)
+    return Regions(
+        size=totals(labels, count),
+        volume=volume,
+        cohesion=totals(labels, count, inside) / (volume + TINY),
+        share=totals(labels, count, evidence.share),
+        dispersion=(totals(labels, count, evidence.strength * evidence.dispersion) + TINY) / (volume + TINY),
+        ties=totals(labels, count, ties) / 2,
+        inside=inside,
+    )
+
+
+@kernel
+def _weigh_inside(graph: Graph, labels: Nodes, inside: Floats, ties: Floats) -> None:
+    for node in range(labels.size):
+        if labels[node] != NOWHERE:
+            weight, count = 0.0, 0
+            for tie in range(graph.starts[node], graph.starts[node + 1]):
+                same = labels[graph.neighbours[tie]] == labels[node]
+                weight += graph.weights[tie] * same
+                count += same
+            inside[node], ties[node] = weight, count
+
+
+def pull_of(cohesion: Floats, chance: Floats, share: Floats, size: Floats, population: int) -> Pull:
+    highest = np.maximum(HIGHEST_ODDS * (1 - chance) / (chance + TINY), HIGHEST_ODDS)
+    believed = np.maximum(np.minimum(lift(cohesion, chance), highest), 1.0)
+    return Pull(believed, share.copy(), np.log(np.minimum(size / population, 1) + TINY))
+
+
+def relax(evidence: Evidence, regions: Regions, labels: Nodes, anchors: Nodes, fringe: Nodes) -> int:
+    """Move nodes between regions, in place, and return how many moves were made.
+
+    `anchors` are the labels that nodes are slow to leave. `fringe` receives, for a node in no region, the one
+    that nearly has it.
+    """
+    pull = pull_of(regions.cohesion, regions.chance, regions.share, regions.size, evidence.population)
+    secure = np.append(np.maximum(SECURE, (1 + regions.share) / 2), 2.0)[labels]
+    awake = regions.inside < secure * evidence.strength
+    count = regions.size.size
+    return _relax(evidence, pull, labels, anchors, fringe, awake, np.zeros(count + 1), np.empty(count + 2, np.int32))
+
+
+@kernel
+def support(weight: float, strength: float, lift: float, share: float) -> float:
+    """Log-likelihood that a node with `weight` of its `strength` in a region is a member, against no region's."""
+    return weight * math.log(lift) - strength * math.log1p((lift - 1) * share)
+
+
+@kernel
+def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: float, is_member: bool) -> float:
+    own, strength = evidence.share[node], evidence.strength[node]
+    share = min(max(pull.share[label] - own * is_member, 0.0) / (1 - own), 1.0)
+    firm = support(weight, strength, pull.lift[label], share) / evidence.dispersion[node]
+    loose = support(weight, strength, math.sqrt(pull.lift[label]), share) / evidence.dispersion[node]
+    return max(firm, loose - LOOSE_COST)  # type: ignore[no-any-return]
+
+
+@kernel
+def _relax(
+    evidence: Evidence,
+    pull: Pull,
+    labels: Nodes,
+    anchors: Nodes,
+    fringe: Nodes,
+    awake: Bools,
+    tally: Floats,
+    met: Nodes,
+) -> int:
+    graph, moves = evidence.graph, 0
+    for _ in range(SWEEPS):
+        moves_before = moves
+        for node in range(labels.size):
+            if not awake[node]:
+                continue
+            awake[node] = False
+            count, heaviest = 0, 0.0
+            for tie in range(graph.starts[node], graph.starts[node + 1]):
+                slot = labels[graph.neighbours[tie]] + 1
+                met[count] = slot
+                count += tally[slot] == 0
+                tally[slot] += graph.weights[tie]
+                heaviest = max(heaviest, tally[slot] * (slot > 0))
+            home, anchor = labels[node], anchors[node]
+            choice, bar, nearest, nearest_score = NOWHERE, 0.0, NOWHERE, -FRINGE
+            if anchor != NOWHERE:
+                held = _membership(evidence, pull, node, anchor, tally[anchor + 1], anchor == home)
+                if held > -PATIENCE:
+                    choice, bar = anchor, max(0.0, held + pull.prior[anchor] + HYSTERESIS)
+            for slot in met[:count]:
+                if slot and slot - 1 != anchor and 8 * tally[slot] > heaviest:
+                    score = _membership(evidence, pull, node, slot - 1, tally[slot], slot - 1 == home)
+                    score += pull.prior[slot - 1]
+                    if score > nearest_score:
+                        nearest, nearest_score = slot - 1, score
+                tally[slot] = 0
+            fringe[node] = nearest
+            if nearest_score > bar:
+                choice = nearest
+            if choice != home:
+                labels[node] = choice
+                moves += 1
+                if home != NOWHERE:
+                    pull.share[home] -= evidence.share[node]
+                if choice != NOWHERE:
+                    pull.share[choice] += evidence.share[node]
+                for other in graph.neighbours[graph.starts[node] : graph.starts[node + 1]]:
+                    awake[other] |= labels[other] != choice
+        if moves == moves_before:
+            break
+    return moves
+
+
+def disconnected(graph: Graph, labels: Nodes, count: int) -> Bools:
+    """The members that no path inside their region joins to its largest piece."""
+    roots = np.arange(labels.size, dtype=np.int32)
+    pieces = np.bincount(labels + 1, minlength=count + 1)[1:]
+    _join_pieces(graph, labels, roots, pieces)
+    if pieces.max(initial=0) <= 1:
+        return np.zeros(labels.size, np.bool_)
+    rank = np.bincount(roots, minlength=labels.size)[roots] * labels.size + roots
+    largest = np.zeros(count + 1, np.int64)
+    np.maximum.at(largest, labels, rank)
+    return (labels != NOWHERE) & (rank != largest[labels])  # type: ignore[no-any-return]
+
+
+@kernel
+def _root(roots: Nodes, node: int) -> int:
+    while roots[node] != node:
+        roots[node] = roots[roots[node]]
+        node = roots[node]
+    return node
+
+
+@kernel
+def _join_pieces(graph: Graph, labels: Nodes, roots: Nodes, pieces: Ints) -> None:
+    for node in range(labels.size):
+        label = labels[node]
+        if label == NOWHERE or pieces[label] == 1:
+            continue
+        own = _root(roots, node)
+        for other in graph.neighbours[graph.starts[node] : graph.starts[node + 1]]:
+            if labels[other] == label:
+                root = _root(roots, other + 0)  # widened, so that one compiled version serves
+                roots[root] = own
+                pieces[label] -= root != own
+    for node in range(labels.size):
+        roots[node] = _root(roots, node)

@@ -1,0 +1,166 @@
+"""Each node's recent ties, window by window, and the graphs and series that are read off them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphtide.core.arrays import Floats, Ints, Nodes, Weights
+from graphtide.core.boundaries.evidence import Evidence
+from graphtide.core.compiled import kernel
+from graphtide.core.graph import NOWHERE, Graph, empty_graph, trimmed
+
+FAINT = 0.1  # below this a weight counts in proportion, so that damped ties stay faint under the square root
+LEAST_DISPERSION = 1e-3  # as a share of the mean tie's weight
+
+
+class History(NamedTuple):
+    """Compressed rows, newest window first. Age 0 is the window that closed last."""
+
+    starts: Ints
+    neighbours: Nodes
+    weights: Weights
+    ages: NDArray[np.int16]
+
+
+class Series(NamedTuple):
+    """Sums over each group's members, with one row a group and one column an age."""
+
+    inside: Floats  # weight to the same group
+    across: Floats  # weight to the group's sibling, which is label ^ 1
+    total: Floats
+    squares: Floats
+
+
+def empty_history(nodes: int = 0, room: int = 0) -> History:
+    return History(*empty_graph(nodes, room), np.empty(room, np.int16))
+
+
+def advance(history: History, snapshot: Graph, kept: Nodes) -> History:
+    """Age every tie, put the snapshot's in front, and drop those as old as their node's `kept`."""
+    new = empty_history(kept.size, history.ages.size + snapshot.weights.size)
+    _advance(history, snapshot, kept, new)
+    return History(new.starts, *(column[: new.starts[-1]] for column in new[1:]))  # type: ignore[arg-type]
+
+
+@kernel
+def _advance(old: History, snapshot: Graph, kept: Nodes, new: History) -> None:
+    end = 0
+    for node in range(kept.size):
+        for tie in range(snapshot.starts[node], snapshot.starts[node + 1]):
+            new.neighbours[end], new.weights[end], new.ages[end] = snapshot.neighbours[tie], snapshot.weights[tie], 0
+            end += 1
+        if node < old.starts.size - 1:
+            first, last = old.starts[node], old.starts[node + 1]
+            while last > first and old.ages[last - 1] + 1 >= kept[node]:
+                last -= 1
+            for tie in range(first, last):
+                new.neighbours[end], new.weights[end] = old.neighbours[tie], old.weights[tie]
+                new.ages[end] = old.ages[tie] + 1
+                end += 1
+        new.starts[node + 1] = end
+
+
+def renumber(history: History, new_number: Nodes) -> History:
+    """Drop the nodes whose new number is NOWHERE, which must have no ties."""
+    starts = history.starts[np.append(new_number != NOWHERE, True)]
+    return History(starts, new_number[history.neighbours], history.weights, history.ages)
+
+
+@kernel
+def soften(weight: float) -> float:
+    """A tie used a hundred times says more than one used once, but not a hundred times more."""
+    return math.sqrt(weight) if weight > FAINT else weight / math.sqrt(FAINT)
+
+
+@kernel
+def softened_total(weights: Weights) -> float:
+    total = 0.0
+    for weight in weights:
+        total += soften(weight)
+    return total
+
+
+def recall(history: History, spans: Nodes, exposure: Floats, population: int) -> Evidence:
+    """The graph in which row v sums v's last `spans[v]` windows.
+
+    `exposure[m]` is the softened weight of all ties in the last m windows, and `population` the number of nodes
+    among which a tie could fall.
+    """
+    nodes = spans.size
+    evidence = Evidence(empty_graph(nodes, history.ages.size + 1), *np.zeros((3, nodes)), population)
+    _recall(history, spans, exposure, evidence, np.zeros(nodes, np.float32))
+    return evidence._replace(graph=trimmed(evidence.graph))
+
+
+@kernel
+def _recall(history: History, spans: Nodes, exposure: Floats, evidence: Evidence, tally: Weights) -> None:
+    graph, end = evidence.graph, 0
+    for node in range(spans.size):
+        first, activity = end, 0.0
+        for tie in range(history.starts[node], history.starts[node + 1]):
+            if history.ages[tie] >= spans[node]:
+                break
+            other = history.neighbours[tie]
+            graph.neighbours[end] = other
+            end += tally[other] == 0
+            tally[other] += history.weights[tie]
+            activity += soften(history.weights[tie])
+        strength = squares = 0.0
+        for tie in range(first, end):
+            weight = soften(tally[graph.neighbours[tie]])
+            tally[graph.neighbours[tie]] = 0
+            graph.weights[tie] = weight
+            strength += weight
+            squares += weight * weight
+        graph.starts[node + 1] = end
+        evidence.strength[node] = strength
+        evidence.dispersion[node] = 1.0
+        if end > first:
+            evidence.share[node] = activity / exposure[spans[node]]
+            typical = squares / strength
+            evidence.dispersion[node] = max(typical - strength / evidence.population, LEAST_DISPERSION * typical)
+
+
+def survey(history: History, labels: Nodes, count: int, spans: Nodes, length: int) -> Series:
+    """Each group's weight by age, over the last `spans[v]` windows of each member v."""
+    series = Series(*np.zeros((4, count, length)))
+    _survey(history, labels, spans, series)
+    return series
+
+
+@kernel
+def _survey(history: History, labels: Nodes, spans: Nodes, series: Series) -> None:
+    for node in range(labels.size):
+        label, tie, last = labels[node], history.starts[node], history.starts[node + 1]
+        while label != NOWHERE and tie < last and history.ages[tie] < spans[node]:
+            age = history.ages[tie]
+            inside = across = total = squares = 0.0
+            while tie < last and history.ages[tie] == age:
+                weight, other = history.weights[tie], labels[history.neighbours[tie]]
+                inside += weight * (other == label)
+                across += weight * (other == label ^ 1)
+                total += weight
+                squares += weight * weight
+                tie += 1
+            series.inside[label, age] += inside
+            series.across[label, age] += across
+            series.total[label, age] += total
+            series.squares[label, age] += squares
+
+
+def cross_table(history: History, cells: Nodes, count: int, length: int, rows: Nodes) -> Floats:
+    """The weight from the nodes in `rows` to all nodes, as (age, cell, cell), for ages below `length`."""
+    table = np.zeros((length, count, count))
+    _cross_table(history, cells, rows, table)
+    return table
+
+
+@kernel
+def _cross_table(history: History, cells: Nodes, rows: Nodes, table: Floats) -> None:
+    for node in rows:
+        for tie in range(history.starts[node], history.starts[node + 1]):
+            if history.ages[tie] >= table.shape[0]:
+                break
+            table[history.ages[tie], cells[node], cells[history.neighbours[tie]]] += history.weights[tie]

@@ -1,0 +1,89 @@
+"""A sparse graph that kernels can read, and its projection onto groups of nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Floats, Ints, Nodes, Weights
+from graphtide.core.compiled import kernel
+
+NOWHERE = -1  # the label of a node in no group
+
+
+class Graph(NamedTuple):
+    """Compressed sparse rows: node v's ties are at `starts[v]:starts[v + 1]`."""
+
+    starts: Ints
+    neighbours: Nodes
+    weights: Weights
+
+    @property
+    def sources(self) -> Ints:
+        return np.repeat(np.arange(self.starts.size - 1), np.diff(self.starts))
+
+
+class Groups(NamedTuple):
+    """Nodes by label: group g's members are `nodes[starts[g]:starts[g + 1]]`, in rising order."""
+
+    starts: Ints
+    nodes: Nodes
+
+    def members(self, label: int) -> Nodes:
+        return self.nodes[self.starts[label] : self.starts[label + 1]]
+
+
+def empty_graph(nodes: int, room: int) -> Graph:
+    """Space for a kernel to fill. NumPy allocates it, because it asks for huge pages and numba does not."""
+    return Graph(np.zeros(nodes + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+
+
+def trimmed(graph: Graph) -> Graph:
+    return Graph(graph.starts, graph.neighbours[: graph.starts[-1]], graph.weights[: graph.starts[-1]])
+
+
+def totals(labels: Nodes, count: int, values: Floats | None = None) -> Floats:
+    """Sum `values`, or count the nodes, under each label."""
+    return np.bincount(labels + 1, values, count + 1)[1:].astype(np.float64, copy=False)
+
+
+def group(labels: Nodes, count: int) -> Groups:
+    starts = np.bincount(labels + 1, minlength=count + 1)
+    starts[0] = 0
+    starts = starts.cumsum()
+    groups = Groups(starts, np.empty(starts[-1], np.int32))
+    _fill_groups(labels, starts.copy(), groups.nodes)
+    return groups
+
+
+@kernel
+def _fill_groups(labels: Nodes, cursor: Ints, nodes: Nodes) -> None:
+    for node in range(labels.size):
+        if labels[node] != NOWHERE:
+            nodes[cursor[labels[node]]] = node
+            cursor[labels[node]] += 1
+
+
+def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
+    """The graph of the groups. A group's ties to itself are a loop; ties to unlabelled nodes are left out."""
+    small = empty_graph(count, min(graph.neighbours.size, count * count))
+    _contract(graph, labels, group(labels, count), small, np.zeros(count + 1), np.empty(count + 2, np.int32))
+    return trimmed(small)
+
+
+@kernel
+def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: Floats, met: Nodes) -> None:
+    end = 0
+    for label in range(groups.starts.size - 1):
+        count = 0
+        for node in groups.nodes[groups.starts[label] : groups.starts[label + 1]]:
+            for tie in range(graph.starts[node], graph.starts[node + 1]):
+                slot = labels[graph.neighbours[tie]] + 1
+                met[count] = slot
+                count += tally[slot] == 0
+                tally[slot] += graph.weights[tie]
+        for slot in met[:count]:
+            if slot:
+                small.neighbours[end], small.weights[end] = slot - 1, tally[slot]
+                end += 1
+            tally[slot] = 0
+        small.starts[label + 1] = end

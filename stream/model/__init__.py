@@ -1,0 +1,1 @@
+"""What the engine knows about one graph, one concern to a module."""

@@ -1,0 +1,100 @@
+"""Holds the newest window against the boundaries as they stood, and forgets where it contradicts them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Floats, Ints
+from graphtide.core.boundaries.evidence import TINY
+from graphtide.core.boundaries.regions import pull_of
+from graphtide.core.changes.history import Series
+from graphtide.core.changes.onsets import find_shifts, find_silences, find_strays
+from graphtide.core.graph import totals
+from graphtide.stream.model.habit import Habit
+from graphtide.stream.model.partition import Partition
+
+SURE = 12.0  # nats of evidence for a change, at a sensitivity of 1
+BOTH_ENDS = 1.5  # a tie inside a community is seen from both of its ends, which inflates the variance this much
+MEDIAN_GAIN = 0.23  # of a step that is pure chance: half the median of chi-squared
+MARKED = 0.2  # the least change in cohesion above chance that is worth forgetting for
+LEAST_SWING = 0.02  # squared relative swing in a community's traffic that even the steadiest stream is granted
+ABSENT = 7.0  # observations that a member must have missed before it is no longer listed
+PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
+
+
+class Doubt(NamedTuple):
+    """How much it takes to believe in a change in this window."""
+
+    margin: float  # nats
+    unrest: float  # how many times more than by chance this stream moves between windows
+
+
+def window_dispersion(series: Series, size: Floats, population: int) -> Floats:
+    """The weight of one observation within a window, for each group."""
+    total, squares = series.total.sum(axis=1) + TINY, series.squares.sum(axis=1) + TINY
+    even = (series.total**2).sum(axis=1) / (np.maximum(size, 1) * population)
+    return np.maximum(squares - even, 1e-3 * squares) / total  # type: ignore[no-any-return]
+
+
+@dataclass
+class Watch:
+    unrest: Habit = field(default_factory=lambda: Habit(0.6))
+    swing: Habit = field(default_factory=lambda: Habit(0.75))
+
+    def review(self, partition: Partition, shares: Floats, pauses: Ints, sensitivity: float) -> Doubt:
+        """`shares` are the nodes' parts of the newest window, and `pauses` each community's longest past silence."""
+        doubt = Doubt(SURE / sensitivity, self.unrest.level(1.0))
+        if not partition.count:
+            return doubt
+        memory = partition.memory
+        series = memory.survey(partition.labels, partition.count, memory.nodes.reach)
+        size = totals(partition.labels, partition.count)
+        dispersion = window_dispersion(series, size, memory.population)
+        traffic = np.array(memory.traffic) * (np.arange(memory.length) < partition.lasted[:, None])
+        volume = series.total.sum(axis=1) + TINY
+        share = volume / (traffic.sum(axis=1) + TINY)
+        chance = np.minimum(share * (1 - 1 / np.maximum(size, 1)), 1)
+
+        self._count_absence(partition, shares, series.total[:, 0] / (dispersion * doubt.unrest))
+        silent = self._bury_silent(partition, series.total / dispersion[:, None], traffic, pauses, doubt)
+
+        shifts = find_shifts(series.inside, series.total)
+        noise = BOTH_ENDS * dispersion
+        marked = np.abs(shifts.after - shifts.before) > MARKED * (np.maximum(shifts.after, shifts.before) - chance)
+        shifted = np.flatnonzero(marked & ~silent & (shifts.gain > doubt.margin * doubt.unrest * noise))
+        if (compared := shifts.newest > 0).any():
+            self.unrest.learn(np.median((shifts.newest / noise)[compared]) / MEDIAN_GAIN)
+
+        pull = pull_of(series.inside.sum(axis=1) / volume, chance, share, size, memory.population)
+        bar = doubt.margin * doubt.unrest**0.5
+        partition.shorten(
+            find_strays(memory.history, partition.labels, memory.nodes.reach, pull, memory.population, bar)
+        )
+        partition.forget(shifted, shifts.span[shifted])
+        return doubt
+
+    @staticmethod
+    def _count_absence(partition: Partition, shares: Floats, observations: Floats) -> None:
+        """A silent member owes its usual part of what its community did. A community that sleeps runs up no debts."""
+        nodes = partition.memory.nodes
+        usual = totals(partition.labels, partition.count, nodes.usual) + TINY
+        nodes.owed += nodes.usual * partition.spread(observations / usual)
+        nodes.owed[shares > 0] = 0
+
+    def _bury_silent(self, partition: Partition, heard: Floats, traffic: Floats, pauses: Ints, doubt: Doubt) -> Bools:
+        spans, missing = find_silences(heard, traffic)
+        swing = self.swing.level(LEAST_SWING)
+        # The chance of hearing nothing, if a community's traffic is Poisson around a mean that swings like a gamma.
+        silent = (np.log1p(swing * missing / BOTH_ENDS) / swing > doubt.margin) & (spans > PAUSE * pauses)
+        expected = heard[:, 1:].sum(axis=1) / (traffic[:, 1:].sum(axis=1) + TINY) * traffic[:, 0]
+        if (telling := expected > 1).any():
+            excess = ((heard[:, 0] - expected) ** 2 - 2 * expected)[telling] / expected[telling] ** 2
+            self.swing.learn(2 * np.median(excess))
+        if silent.any():
+            partition.note_changes(partition.labels, np.flatnonzero(silent), spans[silent])
+            partition.shorten(
+                partition.spread(np.where(silent, spans, partition.memory.length), partition.memory.length)
+            )
+            partition.release(silent)
+        return silent  # type: ignore[no-any-return]
