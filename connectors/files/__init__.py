@@ -1,0 +1,6 @@
+"""Edge events from files and pipes, as people save them."""
+
+from graphtide.connectors.files.source import Chunk, FileSource, open_files
+from graphtide.stream.reading.options import ReadOptions
+
+__all__ = ["Chunk", "FileSource", "ReadOptions", "open_files"]

@@ -1,0 +1,111 @@
+"""Dates and times of day as people spell them."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+
+import polars as pl
+
+from graphtide.core.errors import InputError
+from graphtide.stream.grid import DAY, HOUR, MINUTE, SECOND
+
+_PARTS = (
+    r"(?i)^(?<day>.{4,40}?)(?:(?:T|[ ,:_]+(?:at )?)(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
+    r"(?:(?<sign>[+-])(?<hours>[01]?\d):?(?<minutes>[0-5]\d)?(?: ?[(\[].*[)\]]| [A-Z]{3,4})?)?(?<year> \d{4})?)?$"
+)
+_WEEKDAY_OR_ORDINAL = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b"
+_PLAIN_DAYS = ("%Y %m %d", "%Y %m", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%b %Y")
+_ORDERED_DAYS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
+
+
+def _first_fit(text: str, patterns: tuple[str, ...]) -> int | None:
+    for pattern in patterns:
+        with suppress(ValueError):
+            return (datetime.strptime(text, pattern) - datetime(1970, 1, 1)).days * DAY
+    return None
+
+
+@lru_cache(maxsize=1 << 16)
+def _midnight(day: str, order: str | None) -> int | None:
+    """With no `order`, 03/04/2024 has no value, while 13/04/2024 and 03.04.2024 have."""
+    words = re.findall(r"\d+|[a-z]+", re.sub(_WEEKDAY_OR_ORDINAL, "", day.lower()))
+    text = " ".join(word if word.isdigit() else word[:3] for word in words)
+    if not 2 <= len(words) <= 3 or not words[-1].isdigit():
+        return None
+    if not re.fullmatch(r"\d\d? \d\d? \d+", text):
+        return _first_fit(text, _PLAIN_DAYS)
+    if order in _ORDERED_DAYS or "." in day:
+        return _first_fit(text, _ORDERED_DAYS.get(order or "", _ORDERED_DAYS["day-first"]))
+    readings = {_first_fit(text, patterns) for patterns in _ORDERED_DAYS.values()} - {None}
+    return readings.pop() if len(readings) == 1 else None
+
+
+def from_datetimes(moments: pl.Series, timezone: str) -> pl.Series:
+    """Microseconds since the epoch. Of an hour that the clocks repeat, the first is taken."""
+    if getattr(moments.dtype, "time_zone", None) is None and timezone.upper() != "UTC":
+        moments = moments.cast(pl.Datetime("us")).dt.replace_time_zone(
+            timezone, ambiguous="earliest", non_existent="null"
+        )
+    return moments.dt.epoch("us")
+
+
+def from_pattern(texts: pl.Series, pattern: str, timezone: str) -> pl.Series:
+    try:
+        return from_datetimes(texts.str.to_datetime(pattern, time_unit="us", strict=False), timezone)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"cannot use --time-format {pattern!r}: {str(error).splitlines()[0]}") from None
+
+
+def from_spellings(texts: pl.Series, order: str | None, timezone: str) -> pl.Series:
+    """Microseconds since the epoch, or null. No value's reading depends on another's."""
+    first = texts[0] or ""
+    pattern = f"%Y-%m-%d{'T' if 'T' in first else ' '}%H:%M:%S%.f{'%#z' if re.search(':.*[Z+-]', first) else ''}"
+    # The quick way would take the 04 of 04-05-06 for a year.
+    times = from_pattern(texts, pattern, timezone).set(~texts.str.contains(r"^\d{4}-").fill_null(False), None)
+    if len(rest := (times.is_null() & texts.is_not_null()).arg_true()):
+        times = times.scatter(rest, _from_parts(texts.gather(rest), order, timezone))
+    return times
+
+
+def _from_parts(texts: pl.Series, order: str | None, timezone: str) -> pl.Series:
+    def number(part: str) -> pl.Expr:
+        return pl.col(part).cast(pl.Int64, strict=False).fill_null(0)
+
+    distinct = texts.unique()
+    parts = distinct.str.extract_groups(_PARTS).struct.unnest()
+    days = parts["day"] + parts["year"].fill_null("")
+    midnights = {day: _midnight(day, order) for day in days.drop_nulls().unique()}
+    afternoon = pl.col("half").str.to_lowercase() == "p"
+    hour = pl.when(afternoon.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * afternoon)
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0) * SECOND
+    offset = (number("hours") * HOUR + number("minutes") * MINUTE) * pl.when(pl.col("sign") == "-").then(-1).otherwise(
+        1
+    )
+    wall, shift, zoned = parts.select(
+        wall=pl.lit(days).replace_strict(midnights, default=None, return_dtype=pl.Int64)
+        + hour * HOUR
+        + number("minute") * MINUTE
+        + (second + 1e-4).floor().cast(pl.Int64),
+        shift=offset,
+        zoned=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),
+    )
+    times = (wall - shift).zip_with(zoned, from_datetimes(wall.cast(pl.Datetime("us")), timezone))
+    return texts.replace_strict(distinct, times, return_dtype=pl.Int64)
+
+
+def settle_order(texts: pl.Series) -> str | None:
+    """Whether a whole table writes the day or the month first."""
+    doubtful = texts.filter(texts.str.contains(r"^(\p{L}+,? )?\d\d?[-/ ]\d\d?[-/ ]\d\d"))
+    if doubtful.is_empty():
+        return None
+    by_day, by_month = (_from_parts(doubtful, order, "UTC") for order in _ORDERED_DAYS)
+    if by_day.null_count() != by_month.null_count():
+        return "day-first" if by_day.null_count() < by_month.null_count() else "month-first"
+    if (differs := by_day != by_month).any():
+        example = doubtful.filter(differs)[0]
+        raise InputError(
+            f"{example!r} could be read two ways: add --time-format day-first or --time-format month-first"
+        )
+    return None
