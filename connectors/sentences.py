@@ -1,7 +1,7 @@
 """Events in plain words. The result is text: whoever shows it escapes it for the page or the terminal."""
 
 from collections.abc import Sequence
-from datetime import datetime, time
+from datetime import UTC, datetime, time, tzinfo
 from typing import assert_never
 
 from graphtide.stream import events
@@ -9,7 +9,7 @@ from graphtide.stream import events
 NAMED = 3  # entries of a list that a sentence spells out
 
 
-def describe(event: events.AnyEvent) -> str:
+def describe(event: events.AnyEvent, zone: tzinfo = UTC) -> str:
     """What happened, without the event's own time or graph."""
     match event:
         case events.Birth():
@@ -31,19 +31,22 @@ def describe(event: events.AnyEvent) -> str:
                 return f"Seed {event.seed} is in no community."
             return f"The community around {event.seed} has {_size(event)}: {_traffic(event)}."
         case events.PhaseChange():
-            return _phase_change(event)
+            return _phase_change(event, zone)
         case events.PhaseSummary():
             cores = counted(event.core_count, "core community", "core communities")
             return f"Phase {event.phase} lasted {counted(event.windows, 'window')} and had {cores}."
         case events.MergeForecast():
-            return f"Communities {listed(event.communities)} are on course to merge by {moment(event.expected_at)}."
+            when = moment(event.expected_at, zone)
+            return f"Communities {listed(event.communities)} are on course to merge by {when}."
         case events.SplitForecast():
-            return f"Community {listed(event.communities)} is on course to split by {moment(event.expected_at)}."
+            when = moment(event.expected_at, zone)
+            return f"Community {listed(event.communities)} is on course to split by {when}."
     assert_never(event)
 
 
-def moment(when: datetime) -> str:
+def moment(when: datetime, zone: tzinfo = UTC) -> str:
     """A time with no more digits than it needs."""
+    when = when.astimezone(zone)
     if when.time() == time():
         return when.date().isoformat()
     precision = "auto" if when.second or when.microsecond else "minutes"
@@ -79,11 +82,12 @@ def _traffic(event: events.Resize | events.SeedChange) -> str:
     return "; ".join(f"{listed(who, count)} {verb}" for who, count, verb in moves if count) or "no one moved"
 
 
-def _phase_change(event: events.PhaseChange) -> str:
+def _phase_change(event: events.PhaseChange, zone: tzinfo) -> str:
     around = f", around {listed(event.communities, event.community_count)}" if event.communities else ""
     if event.rank_before == event.rank_after:
         rank = f"the rank stayed at {event.rank_after}"
     else:
         rank = f"the rank went from {event.rank_before} to {event.rank_after}"
     repeats = f" It repeats phase {event.repeats}." if event.repeats else ""
-    return f"Phase {event.phase} began at {moment(event.changed_at)}: ties shifted{around}, and {rank}.{repeats}"
+    when = moment(event.changed_at, zone)
+    return f"Phase {event.phase} began at {when}: ties shifted{around}, and {rank}.{repeats}"
