@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 
 REJECTS_SHOWN = 10
 
+_NOUNS = {
+    "phase.change": "phase change",
+    "seed.change": "seed change",
+    "forecast.merge": "merge forecast",
+    "forecast.split": "split forecast",
+}
 _STYLES = {"phase": "bold red", "seed": "cyan", "forecast": "yellow"}
 
 
@@ -23,15 +30,12 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 class Terminal:
     """Everything but `show` goes to standard error. The bar appears only where that is a terminal."""
 
     def __init__(self, progress: bool = True) -> None:
         self._bar = _progress_bar() if progress and sys.stderr.isatty() else None
+        self.zone: tzinfo = UTC  # in which times are shown
         self._began = time.monotonic()
         self._accepted = self._late = self._windows = 0
         self._rejected: Counter[str] = Counter()
@@ -88,16 +92,17 @@ class Terminal:
 
         lines = []
         for event in events:
-            when = f"{event.window_start:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+            when = f"{event.window_start.astimezone(self.zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
             graph = "" if event.graph == DEFAULT_GRAPH else f"[{event.graph}] "
             style = "" if event.type == "phase.summary" else _STYLES.get(event.type.partition(".")[0], "")
-            lines.append(Text.assemble((f"{when}  ", "dim"), (_printable(graph + describe(event)), style)))
+            lines.append(Text.assemble((f"{when}  ", "dim"), (_printable(graph + describe(event, self.zone)), style)))
         if lines:
             # The bar's own console prints above the bar, and on a terminal both streams are the same screen.
             console = self._bar.console if self._bar and sys.stdout.isatty() else Console()
             console.print(*lines, sep="\n", soft_wrap=True)
 
     def summary(self) -> None:
+        from graphtide.connectors.sentences import counted, moment
         from graphtide.stream.batch import to_datetime
 
         if self._bar:
@@ -105,28 +110,19 @@ class Terminal:
         rejected, seconds = self._rejected.total(), time.monotonic() - self._began
         kinds = ", ".join(f"{kind.replace('_', ' ')}: {count:,}" for kind, count in self._rejected.most_common())
         self.note(
-            f"Read {_counted(self._accepted + self._late + rejected, 'record')} in {seconds:.1f} s:"
+            f"Read {counted(self._accepted + self._late + rejected, 'record')} in {seconds:.1f} s:"
             f" {self._accepted:,} accepted, {self._late:,} late, {rejected:,} rejected{f' ({kinds})' if kinds else ''}."
         )
         if self._span is None:
             self.note("No window closed.")
             return
-        first, last = (f"{to_datetime(moment):%Y-%m-%d %H:%M:%S}" for moment in self._span)
+        first, last = (moment(to_datetime(end), self.zone) for end in self._span)
         graphs = f" of {len(self._communities):,} graphs" if len(self._communities) > 1 else ""
-        communities = _counted(sum(self._communities.values()), "community", "communities")
-        self.note(
-            f"Tracked {_counted(self._windows, 'window')}{graphs} from {first} to {last} UTC, ending with {communities}."
-        )
-        found = [
-            _counted(
-                count,
-                kind.removeprefix("community.").replace(".", " ")
-                if not kind.startswith("forecast")
-                else f"{kind[9:]} forecast",
-            )
-            for kind, count in self._events.most_common()
-            if kind != "phase.summary"
-        ]
+        communities = counted(sum(self._communities.values()), "community", "communities")
+        windows = counted(self._windows, "window") + graphs
+        self.note(f"Tracked {windows} from {first} to {last} {self.zone}, ending with {communities}.")
+        kinds_found = (kind for kind in self._events.most_common() if kind[0] != "phase.summary")
+        found = [counted(count, _NOUNS.get(kind) or kind.removeprefix("community.")) for kind, count in kinds_found]
         self.note(f"Found {', '.join(found) or 'no community and no change'}.")
 
 

@@ -49,7 +49,7 @@ def to_rows(data: Any, options: ReadOptions) -> Rows:
 
 def flatten(frame: pl.DataFrame) -> dict[str, pl.Series]:
     """Columns by name, with the fields of a nested one as `parent.field`."""
-    columns = {}
+    columns: dict[str, pl.Series] = {}
     for column in frame:
         if column.dtype == pl.Struct:
             columns |= {f"{column.name}.{name}": field for name, field in flatten(column.struct.unnest()).items()}

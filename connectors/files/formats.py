@@ -34,10 +34,14 @@ _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _JSON_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[{\]]")
 
 
+def _plain(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
 def _zstd(path: Path) -> Any:
     import zstandard
 
-    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True))  # type: ignore[type-var]
+    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True))
 
 
 _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
@@ -83,7 +87,7 @@ def blaming(name: str) -> Iterator[None]:
 
 
 def open_table(name: str, path: Path, options: ReadOptions) -> Table:
-    opener: Opener = partial(path.open, "rb")
+    opener: Opener = partial(_plain, path)
     start = _start(opener)
     if unpack := next((unpack for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), None):
         opener = partial(unpack, path)

@@ -55,6 +55,7 @@ class Pipe:
                     to_the_end |= not file.tell() and not is_plain_lines(piece)
                     began, last = began or now, now
                     file.write(piece)
-                if not to_the_end and began and last and now - began > GRACE:
-                    if now - last > GRACE or not (now - began - GRACE) * FILE_RATE < file.tell() < LARGEST_FILE:
-                        return
+                if to_the_end or began is None or last is None:
+                    continue
+                if now - last > GRACE or not (now - began - GRACE) * FILE_RATE < file.tell() < LARGEST_FILE:
+                    return

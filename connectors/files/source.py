@@ -48,8 +48,8 @@ class FileSource:
         self._tables: list[tuple[Table, ReadOptions, list[Extent]]] = []
         self._pipe: Pipe | None = None
         with ExitStack() as self._cleanup:
-            for given in map(os.fspath, paths):
-                self._add(given, alone=len(paths) == 1)
+            for given in paths:
+                self._add(os.fspath(given), alone=len(paths) == 1)
             self._cleanup = self._cleanup.pop_all()
         self._names = ", ".join(table.name for table, _, _ in self._tables[:3])
         # Files named in any order are read oldest first, so that a set of daily files needs no sorting.

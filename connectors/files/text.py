@@ -227,4 +227,4 @@ def find_parser(name: str, head: Block, options: ReadOptions) -> JsonLines | Del
     if any(re.match(r'\s*\{\s*("|$)', line) for line in lines[:20]):
         return JsonLines(name)
     layout = find_layout(lines, options)
-    return layout and Delimited(name, layout)
+    return Delimited(name, layout) if layout else None

@@ -50,7 +50,7 @@ def _look_up(wanted: str, names: Sequence[str]) -> int | None:
 def recognised(names: Sequence[str], columns: str | None) -> int:
     """How many of source, target and time these names would give, were they a header."""
     named = {role: plain(name) for role, name in named_columns(columns).items() if not name.isdecimal()}
-    return sum(named.get(role) in map(plain, names) or bool(_candidates(role, names)) for role in ROLES[:3])
+    return sum(named.get(role) in set(map(plain, names)) or bool(_candidates(role, names)) for role in ROLES[:3])
 
 
 @lru_cache(maxsize=1024)

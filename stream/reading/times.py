@@ -52,6 +52,10 @@ def _filled(times: pl.Series) -> Ints:
     return (times.fill_null(UNREADABLE) if times.has_nulls() else times).to_numpy()
 
 
+def _integers(texts: pl.Series) -> pl.Series:
+    return texts.cast(pl.Int64, strict=False)
+
+
 def _fractions(texts: pl.Series) -> pl.Series:
     # Spreadsheets shorten 1767225600 to 1.76723E+09, which has lost the time.
     return texts.str.replace(",", ".", literal=True).str.replace(r"\.\d{1,5}E\+", "?").cast(pl.Float64, strict=False)
@@ -60,8 +64,8 @@ def _fractions(texts: pl.Series) -> pl.Series:
 def _from_text(texts: pl.Series, options: ReadOptions) -> Ints:
     times = np.full(len(texts), UNREADABLE)
     rows = np.arange(len(texts))
-    for as_number in (lambda texts: texts.cast(pl.Int64, strict=False), _fractions):
-        numbers = as_number(texts)  # type: ignore[no-untyped-call]
+    for as_number in (_integers, _fractions):
+        numbers = as_number(texts)
         if numbers.null_count() < len(numbers):
             other = numbers.is_null().to_numpy()
             times[rows[~other]] = _from_numbers(numbers.drop_nulls(), options)
@@ -93,7 +97,7 @@ def _from_numbers(column: pl.Series, options: ReadOptions) -> Ints:
     low, high = values.min(), values.max()
     if low >= 0 and (unit := _unit(low)) == _unit(high):
         return _scaled(values, int(unit))
-    return np.choose(_unit(values), [_scaled(values, unit) for unit in range(len(_UNITS))])
+    return np.asarray(np.choose(_unit(values), [_scaled(values, unit) for unit in range(len(_UNITS))]))
 
 
 def _unit(values: Any) -> Any:
@@ -107,7 +111,7 @@ def _scaled(values: NDArray[Any], unit: int) -> Ints:
         return np.where(fits, _scaled(np.where(fits, values, 0), unit), UNREADABLE)
     if values.dtype.kind == "f":
         return np.asarray(np.round(values * factor), dtype=np.int64)
-    return values * int(factor) if factor >= 1 else values // 1000
+    return np.asarray(values * int(factor) if factor >= 1 else values // 1000)
 
 
 def settle_time_format(sample: pl.Series, name: str) -> str | None:

@@ -1,0 +1,150 @@
+"""A whole data set through the tracker, in one call."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date, timedelta
+from typing import Any
+
+import polars as pl
+
+from graphtide.connectors.files import open_files
+from graphtide.core.errors import InputError
+from graphtide.result import Result
+from graphtide.snapshots import as_series, edge_table
+from graphtide.stream.batch import Reject
+from graphtide.stream.coerce import to_rows
+from graphtide.stream.grid import Grid
+from graphtide.stream.plan import Seeds
+from graphtide.stream.reading.options import DECIMALS, NEGATIVE_WEIGHTS, TIME_FORMATS, ReadOptions
+from graphtide.stream.reading.rows import convert, refuse_if_misread, settle
+from graphtide.stream.reading.window import choose_window
+from graphtide.stream.settings import Settings
+from graphtide.stream.tracker import Tracker
+
+_DEFAULTS = Settings()
+_BATCH_ROWS = 1 << 20
+
+
+def _as_arguments(message: str) -> str:
+    """`add --time-format excel` as `add time_format="excel"`."""
+
+    def argument(option: re.Match[str]) -> str:
+        name = option[1].replace("-", "_")
+        return f'{name}="{option[2]}"' if option[2] else f"`{name}`"
+
+    values = "|".join((*TIME_FORMATS, *NEGATIVE_WEIGHTS, *DECIMALS))
+    names = "|".join(field.replace("_", "-") for field in ReadOptions.__struct_fields__)
+    return re.sub(rf"--({names})(?: ((?:{values})\b|\w+[=,][\w=,-]+))?", argument, message)
+
+
+@contextmanager
+def _naming_arguments() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(_as_arguments(str(error))) from None
+
+
+@_naming_arguments()
+def track(
+    data: Any,
+    window: str | timedelta | None = None,
+    *,
+    seeds: Seeds = (),
+    only_seeds: bool = False,
+    sensitivity: float = _DEFAULTS.sensitivity,
+    min_size: int = _DEFAULTS.min_size,
+    memory: int = _DEFAULTS.memory,
+    timezone: str = "UTC",
+    origin: str | date | None = None,
+    columns: str | Sequence[str] | Mapping[str, str] | None = None,
+    nodes: Sequence[Any] | None = None,
+    time_format: str | None = None,
+    negative_weights: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Result:
+    """Follow the communities of `data` from its first event to its last.
+
+    `data` is a pandas, polars or Arrow table, a dict of columns, a list of dicts, one path or several, or a series
+    of NetworkX graphs or adjacency matrices: a list, or a dict from times to snapshots. Rows may come in any order.
+    Without a `window`, one is chosen from the data. `nodes` names the rows of matrices. The other arguments are the
+    options of `graphtide run`. Rows that cannot be read raise a warning and are listed in the result's `rejects`.
+
+    >>> import networkx as nx
+    >>> result = track([nx.ring_of_cliques(3, 8)] * 6)
+    >>> result.events["type"].to_list()
+    ['community.birth', 'community.birth', 'community.birth']
+    """
+    options = ReadOptions(
+        columns=_spelled(columns),
+        time_format=time_format,
+        timezone=timezone,
+        negative_weights=negative_weights,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    data, is_series = as_series(data)
+    numbered = is_series and not isinstance(data, Mapping)
+    if numbered:
+        window = window or "1s"
+    grid = None if window is None else Grid.parse(window, timezone, origin)
+    if is_series:
+        data = edge_table(data, grid, nodes, options)
+
+    with ExitStack() as cleanup:
+        batches: Iterator[tuple[pl.DataFrame, list[Reject]]]
+        if paths := _paths(data):
+            source = cleanup.enter_context(open_files(paths, options))
+            choose, notes = source.choose_window, source.notes
+            batches = ((chunk.edges, chunk.rejects) for chunk in source.chunks())
+        else:
+            edges, unread = _read_table(data, options)
+            choose, notes = lambda: choose_window(edges, edges.height), []
+            batches = ((part, [] if at else unread) for at, part in enumerate(edges.iter_slices(_BATCH_ROWS)))
+        if grid is None:
+            chosen, reason = choose()
+            grid = Grid.parse(chosen, timezone, origin)
+            notes.append(f"The window is {chosen}: {reason}.")
+        tracker = Tracker(
+            grid, seeds=seeds, only_seeds=only_seeds, sensitivity=sensitivity, min_size=min_size, memory=memory
+        )
+        steps, rejects = [], []
+        for batch, unreadable in batches:
+            steps.append(tracker.feed(batch))
+            rejects += unreadable
+        steps.append(tracker.finish())
+
+    rejects += [reject for step in steps for reject in step.rejects + step.late]
+    if rejects:
+        warnings.warn(
+            f"rows set aside: {len(rejects)} (see `rejects`). {rejects[0].where}: {_as_arguments(rejects[0].reason)}",
+            stacklevel=3,
+        )
+    outcomes = [outcome for step in steps for outcome in step.outcomes]
+    return Result(outcomes, grid, rejects, notes, first_window=0 if numbered else None, as_pandas=hasattr(data, "iloc"))
+
+
+def _spelled(columns: str | Sequence[str] | Mapping[str, str] | None) -> str | None:
+    if isinstance(columns, Mapping):
+        return ",".join(f"{role}={name}" for role, name in columns.items())
+    return columns if columns is None or isinstance(columns, str) else ",".join(columns)
+
+
+def _paths(data: Any) -> list[str | os.PathLike[str]]:
+    items = data if isinstance(data, list | tuple) else [data]
+    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def _read_table(data: Any, options: ReadOptions) -> tuple[pl.DataFrame, list[Reject]]:
+    rows = to_rows(data, options)
+    edges, _, rejects = convert(rows, settle(rows, options))
+    refuse_if_misread(edges.height, rejects, options)
+    if edges.is_empty():
+        raise InputError("there are no edge events")
+    return edges if edges["time"].is_sorted() else edges.sort("time", maintain_order=True), rejects
