@@ -1,12 +1,13 @@
 """Events in plain words. The result is text: whoever shows it escapes it for the page or the terminal."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, time, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import assert_never
 
 from graphtide.stream import events
 
 NAMED = 3  # entries of a list that a sentence spells out
+LONG_WINDOW = timedelta(hours=23)  # the shortest day
 
 
 def describe(event: events.AnyEvent, zone: tzinfo = UTC) -> str:
@@ -36,18 +37,18 @@ def describe(event: events.AnyEvent, zone: tzinfo = UTC) -> str:
             cores = counted(event.core_count, "core community", "core communities")
             return f"Phase {event.phase} lasted {counted(event.windows, 'window')} and had {cores}."
         case events.MergeForecast():
-            when = moment(event.expected_at, zone)
+            when = moment(event.expected_at, zone, event.time - event.window_start)
             return f"Communities {listed(event.communities)} are on course to merge by {when}."
         case events.SplitForecast():
-            when = moment(event.expected_at, zone)
+            when = moment(event.expected_at, zone, event.time - event.window_start)
             return f"Community {listed(event.communities)} is on course to split by {when}."
     assert_never(event)
 
 
-def moment(when: datetime, zone: tzinfo = UTC) -> str:
-    """A time with no more digits than it needs."""
+def moment(when: datetime, zone: tzinfo = UTC, window: timedelta = LONG_WINDOW) -> str:
+    """A time with no more digits than it needs. Midnight is a plain date, unless windows are shorter than a day."""
     when = when.astimezone(zone)
-    if when.time() == time():
+    if when.time() == time() and window >= LONG_WINDOW:
         return when.date().isoformat()
     precision = "auto" if when.second or when.microsecond else "minutes"
     return when.replace(tzinfo=None).isoformat(" ", precision)
@@ -83,11 +84,11 @@ def _traffic(event: events.Resize | events.SeedChange) -> str:
 
 
 def _phase_change(event: events.PhaseChange, zone: tzinfo) -> str:
-    around = f", around {listed(event.communities, event.community_count)}" if event.communities else ""
+    around = f" around {listed(event.communities, event.community_count)}" if event.communities else ""
     if event.rank_before == event.rank_after:
         rank = f"the rank stayed at {event.rank_after}"
     else:
         rank = f"the rank went from {event.rank_before} to {event.rank_after}"
     repeats = f" It repeats phase {event.repeats}." if event.repeats else ""
-    when = moment(event.changed_at, zone)
+    when = moment(event.changed_at, zone, event.time - event.window_start)
     return f"Phase {event.phase} began at {when}: ties shifted{around}, and {rank}.{repeats}"

@@ -1,6 +1,7 @@
 """Planted streams as batches of named nodes and times."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -9,11 +10,13 @@ import polars as pl
 
 from graphtide.core.arrays import Ints
 from graphtide.core.generators.planted import NO_COMMUNITY, Plan, Step, generate
-from graphtide.stream.batch import DEFAULT_GRAPH, EPOCH, SCHEMA
+from graphtide.core.generators.series import ABSENT, Series
+from graphtide.stream.batch import DEFAULT_GRAPH, EPOCH, SCHEMA, to_datetime
 
 MICROSECOND = timedelta(microseconds=1)
 START = (datetime(2024, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND  # a Monday
 HOUR = timedelta(hours=1) // MICROSECOND
+TICK = 200_000  # microseconds of a paced stream that are sent together
 
 
 def names(nodes: Ints) -> pl.Series:
@@ -23,8 +26,8 @@ def names(nodes: Ints) -> pl.Series:
 
 def edges(step: Step, start: int = START, window: int = HOUR) -> pl.DataFrame:
     """One step's events in SCHEMA, for a stream that begins at `start`. Times are in microseconds."""
-    time = start + step.window * window + (step.moment * window).astype(np.int64)
-    columns = [names(step.source), names(step.target), time, step.weight, step.op]
+    times = start + step.window * window + (step.moment * window).astype(np.int64)
+    columns = [names(step.source), names(step.target), times, step.weight, step.op]
     return pl.DataFrame(dict(zip(SCHEMA, columns, strict=True)), SCHEMA)
 
 
@@ -34,10 +37,45 @@ def memberships(step: Step) -> pl.DataFrame:
     return pl.DataFrame({"node": names(step.nodes[placed]), "community": step.communities[placed]})
 
 
-def steps(plan: Plan, graphs: int = 1) -> Iterator[dict[str, Step]]:
-    """Each window's step for every graph. The graphs follow one plan, each with its own luck."""
+def truth(graph: str, step: Step, start: int = START, window: int = HOUR) -> dict[str, object]:
+    """What was planted in one window, ready to be written as JSON."""
+    groups = memberships(step).group_by("community").agg("node").sort("community")
+    transition = step.transition
+    return {
+        "graph": graph,
+        "window_start": to_datetime(start + step.window * window),
+        "phase_change": step.phase_change,
+        "transition": transition and {"type": transition.kind, "communities": transition.communities},
+        "communities": dict(groups.iter_rows()),
+    }
+
+
+def series_steps(series: Series) -> Iterator[Step]:
+    """A series of matrices as a stream, with one event for each pair that has weight."""
+    for window, matrix in enumerate(series):
+        source, target = np.nonzero(np.triu(matrix, 1))
+        present = np.flatnonzero(series.labels[window] != ABSENT)
+        yield Step(
+            window=window,
+            source=source,
+            target=target,
+            moment=np.linspace(0, 1, len(source), endpoint=False),
+            weight=matrix[source, target],
+            op=np.zeros_like(source),
+            nodes=present,
+            communities=np.maximum(series.labels[window][present], NO_COMMUNITY),
+            transition=None,
+            phase_change=window in series.changes,
+        )
+
+
+def steps(model: Plan | Callable[[int], Series], graphs: int = 1, seed: int = 0) -> Iterator[dict[str, Step]]:
+    """Each window's step for every graph. The graphs follow one model, each with its own luck."""
     titles = [DEFAULT_GRAPH] if graphs == 1 else [f"g{number}" for number in range(graphs)]
-    streams = [generate(replace(plan, seed=plan.seed * graphs + number)) for number in range(graphs)]
+    streams = [
+        generate(replace(model, seed=luck)) if isinstance(model, Plan) else series_steps(model(luck))
+        for luck in range(seed * graphs, (seed + 1) * graphs)
+    ]
     return (dict(zip(titles, together, strict=True)) for together in zip(*streams, strict=True))
 
 
@@ -55,4 +93,16 @@ def batches(plan: Plan, *, graphs: int = 1, start: int = START, window: int = HO
     >>> [batch.columns for batch in batches(Plan(windows=1))]
     [['source', 'target', 'time', 'weight', 'op']]
     """
-    return (batch(together, start, window) for together in steps(plan, graphs))
+    return (batch(together, start, window) for together in steps(plan, graphs, plan.seed))
+
+
+def paced(stream: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Hold events back until the clock reaches their time."""
+    for whole in stream:
+        sent = 0
+        while sent < whole.height:
+            wait = whole["time"][sent] - time.time_ns() // 1000
+            time.sleep(max(wait + TICK, 0) / 1e6)
+            due = max(int(whole["time"].search_sorted(time.time_ns() // 1000, "right")), sent + 1)
+            yield whole[sent:due]
+            sent = due

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from graphtide.connectors.report.history import History
 from graphtide.core.errors import InputError
+from graphtide.stream.grid import find_zone
 from graphtide.stream.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Report:
     """Collects outcomes in bounded memory. Each chart is a plotly figure of one graph, by default the first."""
 
     def __init__(self, title: str = "Communities through time", timezone: str = "UTC") -> None:
-        self.title, self.zone = title, ZoneInfo(timezone)
+        self.title, self.zone = title, find_zone(timezone)
         self._histories: dict[str, History] = {}
         self._graphs_left_out = False
 

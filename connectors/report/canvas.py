@@ -3,6 +3,7 @@
 import html
 import itertools
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ class TimeAxis:
         return instants.dt.convert_time_zone(str(self.zone)).dt.strftime("%Y-%m-%d %H:%M:%S%.3f").to_list()
 
     def words(self, time: int) -> str:
-        return moment(to_datetime(time), self.zone)
+        return moment(to_datetime(time), self.zone, timedelta(microseconds=self.window))
 
     def phase_spans(self) -> list[tuple[Phase, int]]:
         return list(zip(self.phases, [*(phase.start for phase in self.phases[1:]), self.end], strict=True))

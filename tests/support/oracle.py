@@ -19,7 +19,7 @@ def outcomes(plan, graph="default", start=simulation.START, window=simulation.HO
         count = members["community"].n_unique()
         common = {"id": str(step.window), "graph": graph}
         common |= {"window_start": to_datetime(begin), "time": to_datetime(begin + window)}
-        changed = step.transition is not None and step.transition.kind not in ("growth", "contraction")
+        changed = step.phase_change
         phase += changed
         found = tuple(_events(step.transition, common, phase, count)) if changed else ()
         figures = Figures(

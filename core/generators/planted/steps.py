@@ -29,6 +29,7 @@ class Step:
     nodes: Ints  # all but hubs, spammers and those who have left
     communities: Ints  # of those nodes, or NO_COMMUNITY
     transition: Transition | None  # given at the change's midpoint, when `communities` switches too
+    phase_change: bool  # true with every transition but growth and contraction
 
 
 def generate(plan: Plan) -> Iterator[Step]:
@@ -91,6 +92,7 @@ class _World:
             nodes=self.node[truth.awake],
             communities=truth.community[truth.awake],
             transition=transition and replace(transition, members=self.node[transition.members]),
+            phase_change=transition is not None and transition.kind not in ("growth", "contraction"),
         )
 
     def fresh(self, window: int, progress: float) -> Ints:
