@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "track a simulated stream and tell its story; needs no broker or file",
     "simulate": "write a stream with planted changes to a file or a topic",
     "analyze": "find the phases and core communities of a finished series",
+    "schema": "print the JSON Schema of the events",
 }
 EXAMPLES = """\
 examples:

@@ -49,13 +49,18 @@ class Plan(msgspec.Struct, frozen=True):
 
     @classmethod
     def make(
-        cls, grid: Grid, settings: Settings, lateness: str | timedelta | None = None, max_graphs: int | None = None
+        cls,
+        grid: Grid,
+        settings: Settings,
+        lateness: str | timedelta | None = None,
+        max_graphs: int | None = None,
+        lanes: int = 1,
     ) -> "Plan":
         length = grid.length or grid.months * MEAN_MONTH
         allowed = length // 10 if lateness is None else 0 if lateness in (0, "0") else parse_duration(lateness)
         if not 0 <= allowed <= OPEN_WINDOW_LIMIT * length:
             raise InputError(f"lateness must be from 0 to {OPEN_WINDOW_LIMIT:,} windows of {grid}, not {lateness}")
-        return cls(grid, settings, allowed, GRAPH_LIMIT if max_graphs is None else max_graphs)
+        return cls(grid, settings, allowed, GRAPH_LIMIT if max_graphs is None else max_graphs, lanes)
 
     def check_fits(self, other: "Plan") -> None:
         """Refuse, by name, a setting that state built under this plan cannot take."""

@@ -33,13 +33,17 @@ class Progress:
         return [event for outcome in self.outcomes for event in outcome.events]
 
     def set_aside(self, kind: str, edges: pl.DataFrame, origins: Iterable[str], reason: str = "") -> None:
-        """Keep rows as JSON in the input's own form, so that they can be sent again."""
-        op = pl.col("op")
-        records = edges.with_columns(
-            pl.col("time").cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
-            op=pl.when(op == REMOVE).then(pl.lit("remove")).when(op != INTERACTION).then(pl.lit("add")),
-        ).write_ndjson()
         (self.late if kind == "late" else self.rejects).extend(
-            Reject(where, kind, reason or REASONS[kind], record.replace(',"op":null', ""))
-            for where, record in zip(origins, records.split("\n"), strict=False)
+            Reject(where, kind, reason or REASONS[kind], record)
+            for where, record in zip(origins, as_json_lines(edges), strict=True)
         )
+
+
+def as_json_lines(edges: pl.DataFrame) -> list[str]:
+    """Rows in the input's own form, so that they can be sent again."""
+    op = pl.col("op")
+    text = edges.with_columns(
+        pl.col("time").cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
+        op=pl.when(op == REMOVE).then(pl.lit("remove")).when(op != INTERACTION).then(pl.lit("add")),
+    ).write_ndjson()
+    return text.replace(',"op":null', "").split("\n")[:-1]

@@ -159,6 +159,9 @@ class Tracker:
                 if graph.engine is not None:
                     graph.engine.retune(plan.settings)
                     graph.saved_engine = None
+        if plan.lanes > self.plan.lanes:
+            for graph in self.graphs.values():
+                graph.timeline.widen(plan.lanes)
         self.plan = plan
 
     def save(self) -> bytes:

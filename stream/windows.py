@@ -127,6 +127,14 @@ class Timeline:
         self.marks[lane] = max(self.marks[lane], mark)
         return self.due(min(self.marks))
 
+    def widen(self, lanes: int) -> None:
+        """Make room for partitions that were added to the topic."""
+        added = lanes - len(self.marks)
+        self.memory = np.concatenate([self.memory, new_memory(added)])
+        self.vouched += [NEVER] * added
+        self.marks += [NEVER] * added
+        self.heard += [0] * added
+
     def due(self, mark: int) -> list[int]:
         """Close the windows before `mark`, and return those of them that hold rows."""
         if mark <= self.closed:

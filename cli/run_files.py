@@ -1,0 +1,151 @@
+"""`graphtide run` on files and standard input."""
+
+import hashlib
+import os
+import queue
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from graphtide.cli.run_job import Job, Keeping
+from graphtide.cli.run_session import Session, stopping_on_signals
+from graphtide.connectors.files import FileSource, open_files
+from graphtide.core.errors import InputError
+from graphtide.stream.tracker import Tracker
+
+if TYPE_CHECKING:
+    from graphtide.connectors.kafka.ledger import Ledger
+
+Item = TypeVar("Item")
+UNIT = "files"
+
+
+def run_files(session: Session) -> int:
+    if not session.topics:
+        return _run(session)
+    from kafka.errors import KafkaError
+
+    try:
+        return _run(session)
+    except KafkaError as error:
+        raise OSError(f"cannot write to Kafka: {error}") from error
+
+
+def _run(session: Session) -> int:
+    arguments = session.arguments
+    with ExitStack() as stack:
+        source = stack.enter_context(open_files(arguments.input, session.reading))
+        for note in source.notes:
+            session.voice.note(note)
+        keeping, ledger = _open_state(session, source, stack)
+        checkpoint = keeping.resumption.checkpoint if keeping else None
+        resuming = checkpoint is not None and checkpoint.source == source.fingerprint and not source.live
+        if checkpoint and not (resuming or checkpoint.finished or source.live or arguments.recover):
+            raise InputError(
+                f"the state in {arguments.state} stopped part-way through other input, or the input has changed: finish"
+                " that run, use a new --state, or pass --recover to go on with this input from its start"
+            )
+        window = arguments.window or (str(Tracker.restore(checkpoint.tracker).grid) if checkpoint else None)
+        if window is None:
+            window, reason = source.choose_window()
+            session.voice.note(f"Using --window {window}: {reason}")
+        job = stack.enter_context(closing(Job(session, session.plan(window), keeping, ledger)))
+        job.positions = checkpoint.positions if checkpoint and resuming else {0: 0}
+        stack.enter_context(stopping_on_signals(session))
+        session.ready(True)
+        if checkpoint and resuming and checkpoint.finished:
+            session.voice.note(f"The state in {arguments.state} has read all of this input already.")
+            job.end()
+            return 0
+        if checkpoint:
+            session.voice.note(f"Resuming from the checkpoint in {arguments.state}.")
+        return _track(session, source, job)
+
+
+def _track(session: Session, source: FileSource, job: Job) -> int:
+    with _read_ahead(source.chunks(job.positions[0])) as chunks:
+        for chunk in chunks:
+            if session.seeds.changed():
+                job.follow_seeds()
+            job.step(partial(job.tracker.feed, chunk.edges), chunk.rejects, chunk.done)
+            job.move_to({0: chunk.position})
+            session.beat()
+            if session.stop_signal is not None:
+                break
+            job.commit_if_due()
+    if session.stop_signal is not None and session.arguments.state:
+        job.end()
+        session.voice.note("Stopped at a checkpoint: the same command resumes from it.")
+        return 0
+    if session.stop_signal is None or source.live:
+        job.step(job.tracker.finish)
+    job.end(finished=True)
+    return 0 if session.stop_signal is None or source.live else 128 + session.stop_signal
+
+
+def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple[Keeping | None, "Ledger | None"]:
+    arguments, ledger = session.arguments, None
+    if arguments.state:
+        from graphtide.connectors import resume
+        from graphtide.connectors.checkpoints import Store
+
+        store = Store(arguments.state, UNIT)
+        store.claim()
+        stack.callback(store.release)
+    if session.topics:
+        from graphtide.connectors.kafka.ledger import Ledger
+
+        # Files have no offsets, so the pointer to the checkpoint is kept as an offset on the output topic.
+        topic = next(iter(session.topics.values()))
+        place = arguments.state and (arguments.state if "://" in arguments.state else os.path.realpath(arguments.state))
+        token = hashlib.sha256(place.encode()).hexdigest()[:12] if place else secrets.token_hex(6)
+        group = arguments.group or f"graphtide.files.{topic}.{token}"
+        ledger = stack.enter_context(closing(Ledger(session.connect()[0], group, topic, [0])))
+        ledger.require(topic)
+    if not arguments.state:
+        return None, ledger
+    if ledger is None:
+        resumption = resume.from_store(store, UNIT, arguments.recover, session.voice.note)
+    else:
+        pointer, _ = ledger.committed()
+        resumption = resume.from_pointer(store, UNIT, pointer, arguments.recover, session.voice.note)
+        if pointer is None:
+            ledger.commit(resumption.pointer_to(resumption.name or resume.START), {0: 0})
+    return Keeping(store, resumption, source.fingerprint), ledger
+
+
+@contextmanager
+def _read_ahead(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+    """Decode the next chunk in a thread while the engine works on this one. Both release the GIL."""
+    ready: queue.Queue[tuple[Item] | BaseException | None] = queue.Queue(1)
+    unwanted = threading.Event()
+
+    def read() -> None:
+        try:
+            for item in items:
+                ready.put((item,))
+                if unwanted.is_set():
+                    return
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    def take() -> Iterator[Item]:
+        while (entry := ready.get()) is not None:
+            if isinstance(entry, BaseException):
+                raise entry
+            yield entry[0]
+
+    reader = threading.Thread(target=read, name="reader", daemon=True)
+    reader.start()
+    try:
+        yield take()
+    finally:
+        unwanted.set()
+        while reader.is_alive():  # it must be out of polars, and done with its files, before they are removed
+            if not ready.empty():
+                ready.get()
+            reader.join(0.01)

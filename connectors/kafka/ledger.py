@@ -1,0 +1,123 @@
+"""Commits output, input offsets and the name of a checkpoint in one Kafka transaction.
+
+Each unit of state has one transactional id. Opening a ledger fences whoever held that id and settles their last
+transaction; only then is the committed checkpoint read. So commits form a single chain, each starting from the one
+before, whatever the consumer group believes about who owns what.
+"""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import quote
+
+import msgspec
+from kafka import OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError, KafkaTimeoutError
+
+from graphtide.connectors.kafka.cluster import Cluster, require_writable
+from graphtide.stream.events import AnyEvent
+
+_MARK = "graphtide:"
+_COMMIT_SECONDS = 60
+_READ_TIMEOUT_MS = 20_000
+
+
+class Message(NamedTuple):
+    topic: str
+    value: bytes
+    key: bytes | None
+    headers: list[tuple[str, bytes]]
+
+
+def event_message(topic: str, event: AnyEvent) -> Message:
+    """The event as a CloudEvent in binary mode: the value stays the plain event."""
+    headers = {
+        "ce_specversion": "1.0",
+        "ce_id": event.id,
+        "ce_source": f"/graphtide/{quote(event.graph, safe='')}",
+        "ce_type": event.type,
+        "ce_time": msgspec.to_builtins(event.time),
+        "ce_dataschema": f"urn:graphtide:event:{event.schema}",
+        "content-type": "application/json",
+    }
+    encoded = [(name, value.encode()) for name, value in headers.items()]
+    return Message(topic, msgspec.json.encode(event), event.graph.encode(), encoded)
+
+
+class Ledger:
+    """After any error the ledger is spent: close it, and open another to learn what was committed."""
+
+    def __init__(self, cluster: Cluster, group: str, topic: str, partitions: list[int]) -> None:
+        self._cluster, self.group, self._topic, self.partitions = cluster, group, topic, partitions
+        self.messages: list[Message] = []
+        self._producer = cluster.producer(transactional_id=f"{group}.{partitions[0]}")
+        try:
+            self._producer.init_transactions()
+        except KafkaError:
+            self.close()
+            raise
+
+    def require(self, topic: str) -> None:
+        require_writable(self._producer, topic)
+
+    def add_events(self, topic: str, events: list[AnyEvent]) -> None:
+        self.messages += [event_message(topic, event) for event in events]
+
+    def add_letters(self, topic: str, letters: list[bytes]) -> None:
+        self.messages += [Message(topic, letter, None, [("content-type", b"application/json")]) for letter in letters]
+
+    def committed(self) -> tuple[str | None, dict[int, int]]:
+        """The pointer that the last commit left, and the group's offsets."""
+        consumer = self._cluster.consumer(group_id=self.group)
+        try:
+            keys = [TopicPartition(self._topic, partition) for partition in self.partitions]
+            found = {key.partition: consumer.committed(key, True, _READ_TIMEOUT_MS) for key in keys}
+        finally:
+            consumer.close(autocommit=False, timeout_ms=1000)
+        offsets = {partition: entry.offset for partition, entry in found.items() if entry is not None}
+        metadata = getattr(found[self.partitions[0]], "metadata", None) or ""
+        return metadata.removeprefix(_MARK) if metadata.startswith(_MARK) else None, offsets
+
+    def commit(self, pointer: str | None, positions: Mapping[int, int]) -> None:
+        offsets = {
+            TopicPartition(self._topic, partition): OffsetAndMetadata(offset, f"{_MARK}{pointer}", -1)
+            for partition, offset in positions.items()
+        }
+        messages, self.messages = self.messages, []
+
+        def transact() -> None:
+            self._producer.begin_transaction()
+            futures = [self._producer.send(*message) for message in messages]
+            self._producer.flush()
+            for future in futures:  # kafka-python would commit even after one of these had failed
+                future.get()
+            if pointer is not None:
+                self._producer.send_offsets_to_transaction(offsets, self.group)
+            self._producer.commit_transaction()
+
+        if messages or pointer is not None:
+            _within(_COMMIT_SECONDS, transact)
+
+    def close(self) -> None:
+        with suppress(KafkaError):
+            self._producer.close(timeout=0)
+
+
+def _within(seconds: float, work: Callable[[], None]) -> None:
+    """kafka-python's transactional calls have no timeout of their own."""
+    outcome: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            work()
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, name="commit", daemon=True).start()
+    try:
+        outcome.result(seconds)
+    except TimeoutError:
+        raise KafkaTimeoutError(f"no answer to a commit in {seconds} s") from None
