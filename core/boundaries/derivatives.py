@@ -57,7 +57,7 @@ def taylor_matrix(offsets: Floats, order: int) -> Floats:
     """
     if order < 1:
         raise InputError(f"the order of a derivative must be at least 1, not {order}")
-    return np.cumprod(np.asarray(offsets, np.float64)[:, None] / np.arange(1, order + 1), axis=1)
+    return np.cumprod(np.asarray(offsets, np.float64)[:, None] / np.arange(1, order + 1), axis=1, dtype=np.float64)
 
 
 def _stencil(offsets: Floats, order: int, weights: Floats | None) -> Floats:

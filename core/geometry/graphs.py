@@ -19,7 +19,8 @@ def laplacian(adjacency: Any) -> Floats:
     [[2.0, -2.0], [-2.0, 2.0]]
     """
     weights = as_symmetric(adjacency)
-    return weights.sum(axis=-1)[..., None] * np.eye(weights.shape[-1]) - weights
+    degrees: Floats = weights.sum(axis=-1, keepdims=True)
+    return degrees * np.eye(weights.shape[-1]) - weights
 
 
 def _reflect(matrix: Floats) -> Floats:
@@ -30,7 +31,7 @@ def _reflect(matrix: Floats) -> Floats:
     normal /= np.sqrt(normal[-1])  # so that H = I − normal·normalᵀ
     image = matrix @ normal
     image -= (image @ normal)[..., None] * (normal / 2)
-    update = image[..., None] * normal
+    update: Floats = image[..., None] * normal
     return matrix - update - update.mT
 
 

@@ -72,4 +72,5 @@ def speeds(graphs: Floats, times: Floats, geometry: Geometry = log_euclidean, bi
     [0.0, 1.0]
     """
     points = to_point(graphs, bias)
-    return np.array(list(map(geometry.distance, points[:-1], points[1:]))) / np.diff(times)
+    distances: Floats = np.array(list(map(geometry.distance, points[:-1], points[1:])))
+    return distances / np.diff(times)

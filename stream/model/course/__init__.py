@@ -23,12 +23,14 @@ class Course:
     def observe(self, communities: Ints, flows: Any, sensitivity: float = 1.0) -> tuple[float, list[Prediction]]:
         """Take one window, and return the speed on the manifold and the new forecasts.
 
-        `communities` holds K distinct ids in any order. `flows` is a symmetric 2K × 2K SciPy CSR array of this
+        `communities` holds K distinct ids in any order. `flows` is a symmetric 2K × 2K CSR array of this
         window's events, PᵀAP, so that an event inside a half counts twice on the diagonal. Rows 2i and 2i + 1 are
         the halves of community i, which must have been chosen without sight of this window.
         """
         communities = np.array(communities, np.int64)
-        table = Flows(*(np.asarray(part, np.int64) for part in (flows.indptr, flows.indices)), flows.data.astype(float))
+        table = Flows(
+            np.asarray(flows.indptr, np.int64), np.asarray(flows.indices, np.int64), np.asarray(flows.data, float)
+        )
         return self.panel.observe(communities, table), self.forecaster.observe(communities, table, sensitivity)
 
     def forget(self, communities: Ints | list[int]) -> None:

@@ -76,7 +76,7 @@ class Panel:
         """The rows that get a seat, in order of id. A seat is held to the end of the phase, to keep the mean whole."""
         if communities.size <= SEATS:
             return np.argsort(communities)
-        holders = self.last.communities if self.last and not self.reseat else []
+        holders = self.last.communities if self.last and not self.reseat else communities[:0]
         held, self.reseat = np.isin(communities, holders), False
         rows = np.flatnonzero(held)
         if rows.size < SEATS:
