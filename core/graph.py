@@ -63,27 +63,45 @@ def _fill_groups(labels: Nodes, cursor: Ints, nodes: Nodes) -> None:
             cursor[labels[node]] += 1
 
 
+class Tally(NamedTuple):
+    """Weight by label, NOWHERE's in the last place, and the labels met so far. Its user sets the weights back to 0."""
+
+    weight: Floats
+    met: Nodes
+
+
+def new_tally(count: int) -> Tally:
+    return Tally(np.zeros(count + 1), np.empty(count + 2, np.int32))
+
+
+@kernel
+def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally, met: int) -> int:
+    """Add a node's ties to a tally that has met `met` labels, and return how many it has met then."""
+    for tie in range(graph.starts[node], graph.starts[node + 1]):
+        label = labels[graph.neighbours[tie]]
+        tally.met[met] = label
+        met += tally.weight[label] == 0
+        tally.weight[label] += graph.weights[tie]
+    return met
+
+
 def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
     """The graph of the groups. A group's ties to itself are a loop; ties to unlabelled nodes are left out."""
     small = empty_graph(count, min(graph.neighbours.size, count * count))
-    _contract(graph, labels, group(labels, count), small, np.zeros(count + 1), np.empty(count + 2, np.int32))
+    _contract(graph, labels, group(labels, count), small, new_tally(count))
     return trimmed(small)
 
 
 @kernel
-def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: Floats, met: Nodes) -> None:
+def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: Tally) -> None:
     end = 0
     for label in range(groups.starts.size - 1):
-        count = 0
-        for node in groups.nodes[groups.starts[label] : groups.starts[label + 1]]:
-            for tie in range(graph.starts[node], graph.starts[node + 1]):
-                slot = labels[graph.neighbours[tie]] + 1
-                met[count] = slot
-                count += tally[slot] == 0
-                tally[slot] += graph.weights[tie]
-        for slot in met[:count]:
-            if slot:
-                small.neighbours[end], small.weights[end] = slot - 1, tally[slot]
+        met = 0
+        for place in range(groups.starts[label], groups.starts[label + 1]):
+            met = add_ties(graph, labels, groups.nodes[place], tally, met)
+        for other in tally.met[:met]:
+            if other != NOWHERE:
+                small.neighbours[end], small.weights[end] = other, tally.weight[other]
                 end += 1
-            tally[slot] = 0
+            tally.weight[other] = 0
         small.starts[label + 1] = end

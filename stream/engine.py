@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from graphtide.core.arrays import Ints, Nodes, Weights
+from graphtide.core.boundaries.regions import with_fringe
 from graphtide.core.graph import NOWHERE, Graph, contract, group, totals
 from graphtide.stream import codec, events
 from graphtide.stream.batch import to_datetime
@@ -124,6 +125,7 @@ class Engine:
         doubt = self.watch.review(
             partition, shares, np.array([community.pause for community in living]), settings.sensitivity
         )
+        self.gallery.restore(partition, doubt)
         evolution = Evolution(partition, doubt, settings.min_size)
         seeds = {
             seed.name: nodes[nodes != NOWHERE] for seed in settings.seeds for nodes in [self.names.find(seed.nodes)]
@@ -134,13 +136,13 @@ class Engine:
         if settings.only_seeds:
             seeded = np.concatenate([*seeds.values(), np.empty(0, np.int32)])
             partition.release(totals(partition.labels[seeded], partition.count) == 0)
+        self.watch.learn(partition)
         partition.close()
         evidence, regions, labels = partition.evidence, partition.regions, partition.labels
         memory.nodes.home = labels
         memory.learn_shares(shares)
-        self.listed = np.where(
-            memory.nodes.owed > ABSENT, NOWHERE, np.where(labels == NOWHERE, partition.fringe, labels)
-        )
+        homes = with_fringe(evidence, regions, labels)
+        self.listed = np.where(memory.nodes.owed > ABSENT, NOWHERE, homes)
 
         transitions = self.lineage.succeed(before.labels, labels, self.listed, partition.lasted, memory.tick)
         self.lineage.hear(totals(labels, partition.count, shares) > 0, memory.tick)
@@ -166,14 +168,11 @@ class Engine:
                     )
         if seeds or self.followed.members:
             search = None if settings.only_seeds else SeedSearch(evolution)
-            homes = np.where(labels == NOWHERE, partition.fringe, labels)
             for move in self.followed.update(
                 seeds, homes, group(self.listed, partition.count), regions, search, memory.population
             ):
                 narrator.seed_move(move, evidence)
-        verdict = self.detector.judge(
-            memory, snapshot, (before.labels, labels), partition.changes, settings.sensitivity
-        )
+        verdict = self.detector.judge(partition, before.labels, settings.sensitivity)
         if verdict.change:
             self._turn_phase(verdict, verdict.change, before, narrator)
         memory.shed(evidence, partition.count)
@@ -200,7 +199,7 @@ class Engine:
         ]
 
     def _turn_phase(self, verdict: Verdict, change: Finding, before: Standing, narrator: Narrator) -> None:
-        phase, memory, span = self.phase, self.memory, change.span
+        phase, memory, span = self.phase, self.memory, change.difference.span
         changed_at, began, labels = phase.starts[span - 1], memory.tick - span + 1, memory.nodes.home
         cores, polarization = cores_of(memory, before, span, narrator)
         narrator.tell(
@@ -216,6 +215,7 @@ class Engine:
         )
         self.course.new_phase(span)
         repeats = self.gallery.recognise(
+            memory,
             Portrait(phase.number, before.labels, phase.cohesions[span]),
             Portrait(phase.number + 1, labels, phase.cohesions[0]),
         )
@@ -232,7 +232,7 @@ class Engine:
             changed_at=to_datetime(changed_at),
             rank_before=phase.ranks[span],
             rank_after=phase.ranks[0],
-            change_rank=int(np.count_nonzero(change.difference.spectrum > verdict.threshold)),
+            change_rank=change.difference.rank,
             strength=round(verdict.strength, 3),
             threshold=round(verdict.threshold, 3),
             communities=tuple(map(community_name, ids[np.argsort(-counts, kind="stable")[:LIST_LIMIT]])),

@@ -55,7 +55,7 @@ def separation_gain(first: Floats, second: Floats, cut: Floats) -> Floats:
 
 def lift(cohesion: Floats, share: Floats) -> Floats:
     """How many times likelier a member's tie is to reach a given member than a given outsider."""
-    return (cohesion + TINY) * (1 - share + TINY) / ((1 - cohesion + TINY) * (share + TINY))
+    return (cohesion + TINY) * np.maximum(1 - share, TINY) / (np.maximum(1 - cohesion, TINY) * (share + TINY))
 
 
 def closeness(normalised_cut: Floats, cohesion: Floats, share: Floats) -> Floats:

@@ -38,7 +38,7 @@ def mergeable(between: Graph, regions: Regions, margin: float) -> list[tuple[int
     near_by = closeness(normalised_cut, cohesion, share)
 
     # The cut must be surely heavier than one that would leave the two well apart.
-    background = np.minimum(1 / lift(cohesion, share), 1)
+    background = np.clip(1 / lift(cohesion, share), 0, 1)
     ratio = np.minimum((background + SPLIT / 2 * (1 - background)) / normalised_cut, 1)
     sure = cut / dispersion * (ratio - 1 - np.log(ratio)) > margin
     worth = separation_gain(one, other, cut) / dispersion / naming_cost(regions.size[first], size)

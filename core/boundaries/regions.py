@@ -12,13 +12,15 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.boundaries.evidence import TINY, Evidence, cohesion_gain, lift, naming_cost
 from graphtide.core.compiled import kernel
-from graphtide.core.graph import NOWHERE, Graph, totals
+from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, new_tally, totals
 
 SWEEPS = 8
 HYSTERESIS = 2.0  # nats by which a rival must beat the region that a node was in
 PATIENCE = 2.5  # nats against its region that a node bears when no other will have it
 LOOSE_COST = 1.5  # nats that it costs to count as a loose member, whose lift is the root of the region's
-FRINGE = 1.0  # nats by which a listed node may fall short of joining
+NEARLY = 1.0  # nats by which a node on the fringe may fall short of joining
+LEANING = 0.3  # or nats by which it must lean to the region, at whatever lift fits it best
+CONTENDER = 0.125  # of a node's heaviest weight to a region, below which another is not worth scoring
 SECURE = 0.6  # a member with this share of its ties inside is not looked at
 HIGHEST_ODDS = 12.0  # of a tie staying inside; no region is believed to be sealed
 
@@ -39,6 +41,10 @@ class Regions(NamedTuple):
         """The cohesion that a set of this share has by chance, given that no node ties to itself."""
         own = self.share / np.maximum(self.size, 1)
         return np.minimum((self.share - own) / (1 - own + TINY), 1.0)
+
+    def contrast(self) -> float:
+        """The share of the weight inside regions that chance does not explain."""
+        return float(max(1 - (self.chance @ self.volume) / (self.cohesion @ self.volume + TINY), 0))
 
     def gain(self) -> Floats:
         return cohesion_gain(self.volume / self.dispersion, self.cohesion, self.chance)
@@ -88,17 +94,22 @@ def pull_of(cohesion: Floats, chance: Floats, share: Floats, size: Floats, popul
     return Pull(believed, share.copy(), np.log(np.minimum(size / population, 1) + TINY))
 
 
-def relax(evidence: Evidence, regions: Regions, labels: Nodes, anchors: Nodes, fringe: Nodes) -> int:
-    """Move nodes between regions, in place, and return how many moves were made.
+def _pull(evidence: Evidence, regions: Regions) -> Pull:
+    return pull_of(regions.cohesion, regions.chance, regions.share, regions.size, evidence.population)
 
-    `anchors` are the labels that nodes are slow to leave. `fringe` receives, for a node in no region, the one
-    that nearly has it.
-    """
-    pull = pull_of(regions.cohesion, regions.chance, regions.share, regions.size, evidence.population)
+
+def relax(evidence: Evidence, regions: Regions, labels: Nodes, anchors: Nodes) -> int:
+    """Move nodes between regions, in place, and return the number of moves. Nodes are slow to leave their anchors."""
     secure = np.append(np.maximum(SECURE, (1 + regions.share) / 2), 2.0)[labels]
     awake = regions.inside < secure * evidence.strength
-    count = regions.size.size
-    return _relax(evidence, pull, labels, anchors, fringe, awake, np.zeros(count + 1), np.empty(count + 2, np.int32))
+    return _relax(evidence, _pull(evidence, regions), labels, anchors, awake, new_tally(regions.size.size))
+
+
+def with_fringe(evidence: Evidence, regions: Regions, labels: Nodes) -> Nodes:
+    """The labels, with each outsider that clearly leans to a region given to it. The fringe draws no one in."""
+    widened = labels.copy()
+    _add_fringe(evidence, _pull(evidence, regions), labels, widened, new_tally(regions.size.size))
+    return widened
 
 
 @kernel
@@ -108,55 +119,37 @@ def support(weight: float, strength: float, lift: float, share: float) -> float:
 
 
 @kernel
-def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: float, is_member: bool) -> float:
+def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: float, home: int) -> float:
     own, strength = evidence.share[node], evidence.strength[node]
-    share = min(max(pull.share[label] - own * is_member, 0.0) / (1 - own), 1.0)
+    share = min(max(pull.share[label] - own * (label == home), 0.0) / (1 - own), 1.0)
     firm = support(weight, strength, pull.lift[label], share) / evidence.dispersion[node]
     loose = support(weight, strength, math.sqrt(pull.lift[label]), share) / evidence.dispersion[node]
     return max(firm, loose - LOOSE_COST)  # type: ignore[no-any-return]
 
 
 @kernel
-def _relax(
-    evidence: Evidence,
-    pull: Pull,
-    labels: Nodes,
-    anchors: Nodes,
-    fringe: Nodes,
-    awake: Bools,
-    tally: Floats,
-    met: Nodes,
-) -> int:
+def _relax(evidence: Evidence, pull: Pull, labels: Nodes, anchors: Nodes, awake: Bools, tally: Tally) -> int:
     graph, moves = evidence.graph, 0
     for _ in range(SWEEPS):
-        moves_before = moves
         for node in range(labels.size):
             if not awake[node]:
                 continue
             awake[node] = False
-            count, heaviest = 0, 0.0
-            for tie in range(graph.starts[node], graph.starts[node + 1]):
-                slot = labels[graph.neighbours[tie]] + 1
-                met[count] = slot
-                count += tally[slot] == 0
-                tally[slot] += graph.weights[tie]
-                heaviest = max(heaviest, tally[slot] * (slot > 0))
             home, anchor = labels[node], anchors[node]
-            choice, bar, nearest, nearest_score = NOWHERE, 0.0, NOWHERE, -FRINGE
+            met = tally.met[: add_ties(graph, labels, node, tally, 0)]
+            choice, bar, heaviest = NOWHERE, 0.0, 0.0
             if anchor != NOWHERE:
-                held = _membership(evidence, pull, node, anchor, tally[anchor + 1], anchor == home)
+                held = _membership(evidence, pull, node, anchor, tally.weight[anchor], home)
                 if held > -PATIENCE:
                     choice, bar = anchor, max(0.0, held + pull.prior[anchor] + HYSTERESIS)
-            for slot in met[:count]:
-                if slot and slot - 1 != anchor and 8 * tally[slot] > heaviest:
-                    score = _membership(evidence, pull, node, slot - 1, tally[slot], slot - 1 == home)
-                    score += pull.prior[slot - 1]
-                    if score > nearest_score:
-                        nearest, nearest_score = slot - 1, score
-                tally[slot] = 0
-            fringe[node] = nearest
-            if nearest_score > bar:
-                choice = nearest
+            for label in met:
+                heaviest = max(heaviest, tally.weight[label] * (label != NOWHERE))
+            for label in met:
+                if label != NOWHERE and label != anchor and tally.weight[label] > CONTENDER * heaviest:
+                    score = _membership(evidence, pull, node, label, tally.weight[label], home) + pull.prior[label]
+                    if score > bar:
+                        choice, bar = label, score
+                tally.weight[label] = 0
             if choice != home:
                 labels[node] = choice
                 moves += 1
@@ -166,9 +159,26 @@ def _relax(
                     pull.share[choice] += evidence.share[node]
                 for other in graph.neighbours[graph.starts[node] : graph.starts[node + 1]]:
                     awake[other] |= labels[other] != choice
-        if moves == moves_before:
-            break
     return moves
+
+
+@kernel
+def _add_fringe(evidence: Evidence, pull: Pull, labels: Nodes, widened: Nodes, tally: Tally) -> None:
+    for node in range(labels.size):
+        if labels[node] != NOWHERE:
+            continue
+        strength, best = evidence.strength[node], 0.0
+        for label in tally.met[: add_ties(evidence.graph, labels, node, tally, 0)]:
+            weight, tally.weight[label] = tally.weight[label], 0
+            if label == NOWHERE or weight * (1 - evidence.share[node]) <= strength * pull.share[label]:
+                continue
+            share = pull.share[label] / (1 - evidence.share[node]) + TINY
+            own_lift = min(weight * (1 - share) / (max(strength - weight, TINY) * share), pull.lift[label])
+            leaning = support(weight, strength, own_lift, share) / evidence.dispersion[node] - LEANING
+            nearly_in = _membership(evidence, pull, node, label, weight, labels[node]) + NEARLY
+            score = max(leaning, nearly_in) + pull.prior[label]
+            if score > best:
+                widened[node], best = label, score
 
 
 def disconnected(graph: Graph, labels: Nodes, count: int) -> Bools:

@@ -22,7 +22,6 @@ class Shifts(NamedTuple):
     gain: Floats  # in log-likelihood, if a unit of weight were one observation
     before: Floats
     after: Floats
-    newest: Floats  # the gain of a step at the newest window
 
 
 @kernel
@@ -39,7 +38,7 @@ def step_gain(part: float, whole: float, earlier_part: float, earlier_whole: flo
 
 def find_shifts(parts: Floats, wholes: Floats) -> Shifts:
     """For each row, the step in `parts / wholes` that explains most."""
-    shifts = Shifts(np.zeros(len(parts), np.int64), *np.zeros((4, len(parts))))
+    shifts = Shifts(np.zeros(len(parts), np.int64), *np.zeros((3, len(parts))))
     _find_shifts(np.ascontiguousarray(parts), np.ascontiguousarray(wholes), shifts)
     return shifts
 
@@ -57,8 +56,6 @@ def _find_shifts(parts: Floats, wholes: Floats, shifts: Shifts) -> None:
             if wholes[row, age] == 0 or all_wholes - whole < 1e-9 * all_wholes:
                 continue
             gain = step_gain(part, whole, all_parts - part, all_wholes - whole)
-            if age == 0:
-                shifts.newest[row] = gain
             if gain > shifts.gain[row]:
                 shifts.span[row], shifts.gain[row] = age + 1, gain
                 shifts.before[row], shifts.after[row] = (all_parts - part) / (all_wholes - whole), part / whole

@@ -1,7 +1,5 @@
 """Evolves the boundaries from where they were, on the remembered graph: merges, moves, splits and births."""
 
-from functools import cached_property
-
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
@@ -50,7 +48,7 @@ class Evolution:
         for _ in range(ROUNDS):
             if self._merge():
                 continue
-            moves = relax(partition.evidence, partition.regions, partition.labels, partition.anchors, partition.fringe)
+            moves = relax(partition.evidence, partition.regions, partition.labels, partition.anchors)
             if moves:
                 partition.moved()
             if moves * 200 < self.memory.population:
@@ -63,7 +61,7 @@ class Evolution:
 
     def _date(self, parts: Floats, wholes: Floats, dispersion: Floats, cost: Floats | float) -> tuple[Shifts, Bools]:
         shifts = find_shifts(parts, wholes)
-        needed = (self.doubt.margin + PAID_BY_CHANGE * cost) * self.doubt.unrest * dispersion
+        needed = (self.doubt.bar + PAID_BY_CHANGE * cost) * dispersion
         return shifts, shifts.gain > needed
 
     def _date_cuts(self, sides: Nodes, count: int, cost: Floats | float) -> tuple[Shifts, Bools]:
@@ -173,12 +171,10 @@ class Evolution:
                     2 * count,
                 )
 
-    @cached_property
+    @property
     def _brief(self) -> int:
         """Windows in which an active node gathers enough ties to be placed."""
-        history = self.memory.history
-        active = np.count_nonzero(history.ages[history.starts[:-1][self.memory.remembered()]] == 0)
-        return max(1, round(BRIEF_TIES * active / (self.memory.softened[0] + TINY)))
+        return max(1, round(BRIEF_TIES * self.memory.active / (self.memory.softened[0] + TINY)))
 
     def is_real(self, regions: Regions) -> Bools:
         """Whether candidates are more than chance, and more than a tree or a faint leaning."""

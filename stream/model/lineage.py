@@ -134,8 +134,8 @@ class Lineage:
         sizes = np.array([dead.members.size for dead in self.dormant])
         found = np.isin(np.concatenate([dead.members for dead in self.dormant]), members)
         shared = np.bincount(np.repeat(np.arange(sizes.size), sizes), found, sizes.size)
-        likeness = np.where(shared >= MOST * members.size, shared / sizes, 0)
-        return self.dormant.pop(int(likeness.argmax())) if likeness.max() >= MOST / 2 else None
+        likeness = np.where(shared >= MOST * members.size, shared, 0)
+        return self.dormant.pop(int(likeness.argmax())) if likeness.any() else None
 
     def mentioned(self) -> list[Nodes]:
         return [community.members for community in (*self.living, *self.dormant)]

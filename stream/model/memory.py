@@ -86,6 +86,11 @@ class Memory:
         self.softened = [history.softened_total(snapshot.weights), *self.softened[: longest - 1]]
         self.population = max(int(np.count_nonzero(self.remembered())), 1)
         self.exposure = np.cumsum([0.0, *self.softened])
+        self.active = max(int(np.count_nonzero(shares)), 1)
+        typical = float(np.einsum("i,i", snapshot.weights, snapshot.weights, dtype=np.float64) + 1e-9) / (
+            self.traffic[0] + 1e-9
+        )
+        self.dispersion = max(typical - self.traffic[0] / self.active**2, history.LEAST_DISPERSION * typical)
         self.tick += 1
         return snapshot, shares
 

@@ -29,7 +29,6 @@ class Partition:
         self.memory = memory
         self.labels: Nodes = memory.nodes.home.copy()
         self.anchors: Nodes = self.labels.copy()
-        self.fringe: Nodes = np.full(self.labels.size, NOWHERE, np.int32)
         longest = np.zeros(lasted.size + 1, np.int32)
         np.maximum.at(longest, self.labels, memory.nodes.reach)
         self.lasted = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
@@ -87,7 +86,6 @@ class Partition:
         """Leave the members of the marked labels in no community."""
         if gone.any():
             self.anchors[np.append(gone, False)[self.anchors]] = NOWHERE
-            self.fringe[np.append(gone, False)[self.fringe]] = NOWHERE
             self.assign(self.spread(gone), NOWHERE)
 
     def note_changes(self, labels: Nodes, chosen: Ints, spans: Ints) -> None:
@@ -102,5 +100,5 @@ class Partition:
         np.minimum(reach, self.spread(self.lasted, self.memory.length), out=reach, casting="unsafe")
         if not (used := regions.size > 0).all():
             new_label = np.append(np.where(used, used.cumsum() - 1, NOWHERE), NOWHERE).astype(np.int32)
-            self.labels, self.fringe, self.lasted = new_label[self.labels], new_label[self.fringe], self.lasted[used]
+            self.labels, self.lasted = new_label[self.labels], self.lasted[used]
             self._regions = Regions(*(column[used] for column in regions[:-1]), regions.inside)  # type: ignore[call-arg]

@@ -6,133 +6,169 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Nodes
-from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.changes.history import cross_table
-from graphtide.core.changes.rank import Difference, difference
-from graphtide.core.graph import NOWHERE, Graph
+from graphtide.core.changes.rank import Difference, strongest_difference
+from graphtide.core.graph import NOWHERE
 from graphtide.stream.model.habit import Habit
-from graphtide.stream.model.memory import Memory
-from graphtide.stream.model.partition import Change
+from graphtide.stream.model.partition import Partition
 
 CELLS = 24  # blocks in a table; more communities than this share blocks
 SAMPLE = 20_000  # nodes whose ties fill the whole-graph table
-REFERENCE = 8  # windows that the latest are compared with
-LEAST_THRESHOLD = 1.5  # times the noise edge
-OUT_OF_THE_ORDINARY = 2.0  # times the stream's usual strength
+LATEST = 3  # windows, at most, that are compared across the whole graph
+REFERENCE = 8  # earlier windows that they are compared with
+MOVED = 0.01  # share of members that must have moved for the new blocks to be tried as well as the old
+LEAST_THRESHOLD = 2.0  # times the noise edge
+FENCE = 2.0  # times the gap between the usual strength's median and upper quartile, above that quartile
+LEAST_FENCE = 0.3  # of that quartile
+LEARNING = 4  # comparisons that are made before any counts as unusual
 SHORTEST_PHASE = 3
-EPISODE = 6  # windows within which more of the same change is not a new one
-LEARNING = 3  # windows that the stream is watched before anything counts as unusual
+ECLIPSE = 1.5  # times the strength of the last change, from which another counts however soon it comes
+EPISODE = 8  # windows within which more of the same change is not a new one
+SAME_WAY = 0.5  # the cosine between two differences from which they are the same change
+
+
+@dataclass
+class Blocks:
+    """A division of the nodes for comparing windows. The last block holds everyone else."""
+
+    cells: np.ndarray  # each node's block
+    fixed: np.ndarray  # the blocks that came or went
+    whole_graph: bool
+
+    def compare(self, partition: Partition, spans: range, length: int) -> Difference | None:
+        memory, rest = partition.memory, self.fixed.size - 1
+        cells = np.append(self.cells, np.full(partition.labels.size - self.cells.size, rest, np.int32))
+        rows = np.flatnonzero(cells < rest).astype(np.int32)
+        if self.whole_graph:
+            tables = cross_table(memory.history, cells, rest + 1, length, rows[:: 1 + rows.size // SAMPLE].copy())
+            tables[:, :, rest] = 0  # hubs and passers-by come and go
+        else:
+            tables = cross_table(memory.history, cells, rest + 1, length, rows)
+            tables[:, rest, :] = tables[:, :, rest]
+            tables[:, rest, rest] = np.maximum(memory.traffic[:length] - tables.sum(axis=(1, 2)), 0)
+        if not tables[spans[-1] :].any():
+            return None
+        return strongest_difference(tables, spans, memory.dispersion, partition.regions.contrast(), self.fixed)
 
 
 class Finding(NamedTuple):
-    """A comparison of the last `span` windows with those before."""
-
-    span: int
     difference: Difference
-    cells: Nodes
-
-    @property
-    def strength(self) -> float:
-        return float(self.difference.spectrum[0])
+    blocks: Blocks
+    length: int  # windows compared, on both sides of the change
 
     def nodes(self) -> Nodes:
         """The nodes of the blocks that carry the difference."""
-        blame = self.difference.blame[:-1]
-        return np.flatnonzero(np.append(blame >= blame.max() / 8, False)[self.cells]).astype(np.int32)
+        blame = (self.difference.scores[:-1] ** 2).sum(axis=1)
+        return np.flatnonzero(np.append(blame >= blame.max() / 8, False)[self.blocks.cells]).astype(np.int32)
 
 
 class Verdict(NamedTuple):
     strength: float
     threshold: float
-    change: Finding | None
+    change: Finding | None = None
+
+
+@dataclass
+class Episode:
+    """The last change, for as long as it may still be going on."""
+
+    blocks: Blocks
+    scores: np.ndarray
+    strength: float
+    calm: int = 0  # windows since it was last seen
+
+    def explains(self, finding: Finding, partition: Partition) -> bool:
+        """Whether the finding is on the same nodes, whose blocks are moving further the same way."""
+        nodes, span = finding.nodes(), finding.difference.span
+        old = Finding(Difference(span, np.empty(0), self.scores), self.blocks, 0).nodes()
+        again = self.blocks.compare(partition, range(span, span + 1), finding.length)
+        if again is None or 2 * np.count_nonzero(np.isin(nodes, old)) <= nodes.size:
+            return False
+        return bool(
+            (again.scores * self.scores).sum() > SAME_WAY * np.linalg.norm(again.scores) * np.linalg.norm(self.scores)
+        )
 
 
 @dataclass
 class Detector:
-    strength: Habit = field(default_factory=lambda: Habit(0.7))
-    began: int = 1  # the tick of the phase's first window
-    stirred: int = 0  # the tick at which the last change was last seen going on
-    tighter: bool = False
-    stirred_nodes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    median: Habit = field(default_factory=lambda: Habit(0.5))
+    quartile: Habit = field(default_factory=lambda: Habit(0.75))
+    windows: int = 0  # of this phase
+    episode: Episode | None = None
 
     def threshold(self, sensitivity: float) -> float:
-        return float(max(LEAST_THRESHOLD, OUT_OF_THE_ORDINARY * self.strength.level(0.0)) / sensitivity**0.5)
+        high = self.quartile.level(0.0)
+        fence = high + max(FENCE * (high - self.median.level(0.0)), LEAST_FENCE * high)
+        return float(max(LEAST_THRESHOLD, fence) / sensitivity**0.5)
+
+    def judge(self, partition: Partition, before: Nodes, sensitivity: float) -> Verdict:
+        """`before` are the labels as they stood before this window."""
+        self.windows += 1
+        if self.episode:
+            self.episode.calm += 1
+            self.episode = self.episode if self.episode.calm <= EPISODE else None
+        threshold, watched = self.threshold(sensitivity), len(self.median.values) >= LEARNING
+        findings = self._findings(partition, before)
+        for finding in findings:
+            strength, span = finding.difference.strength, finding.difference.span
+            unusual = watched and strength > threshold
+            if unusual and self.episode and self.episode.explains(finding, partition):
+                self.episode.calm = 0
+                continue
+            self.median.learn(strength)
+            self.quartile.learn(strength)
+            too_soon = (
+                self.windows - span < SHORTEST_PHASE and self.episode and strength < ECLIPSE * self.episode.strength
+            )
+            if unusual and not too_soon:
+                self.windows, self.episode = span, Episode(finding.blocks, finding.difference.scores, strength)
+                return Verdict(strength, threshold, finding)
+            break
+        return Verdict(findings[0].difference.strength if findings else 0.0, threshold)
 
     def renumber(self, new_number: Nodes) -> None:
-        self.stirred_nodes = new_number[self.stirred_nodes[new_number[self.stirred_nodes] != NOWHERE]]
+        if self.episode:
+            cells = self.episode.blocks.cells
+            self.episode.blocks.cells = cells[new_number[: cells.size] != NOWHERE]
 
-    def judge(
-        self, memory: Memory, snapshot: Graph, labels: tuple[Nodes, Nodes], changes: list[Change], sensitivity: float
-    ) -> Verdict:
-        """`labels` are the partitions before and after this window; `changes` those that the boundaries dated."""
-        threshold = self.threshold(sensitivity)
-        weights = snapshot.weights
-        total, active = memory.traffic[0] + TINY, np.count_nonzero(np.diff(snapshot.starts)) + TINY
-        squares = float(np.einsum("i,i->", weights, weights, dtype=np.float64)) / total
-        dispersion = max(squares - total / active**2, 1e-3 * squares, TINY)
+    def _findings(self, partition: Partition, before: Nodes) -> list[Finding]:
+        """Comparisons within this phase, strongest first."""
+        memory, after = partition.memory, partition.labels
+        stored = min(self.windows, memory.length)
+        trials: list[tuple[Blocks, range, int]] = []
+        moved = np.count_nonzero(before != after) > MOVED * np.count_nonzero(before != NOWHERE)
+        length = min(stored, LATEST + REFERENCE, int(memory.nodes.kept.max(initial=0)))
+        for labels in (before, after) if moved else (before,):
+            if length > 1 and labels.max(initial=NOWHERE) != NOWHERE:
+                trials.append((_by_community(labels), range(1, min(LATEST, length // 2) + 1), length))
+        if changes := [change for change in partition.changes if change.span < stored]:
+            span = max(changes, key=lambda change: change.nodes.size).span
+            nodes = np.unique(np.concatenate([change.nodes for change in changes]))
+            length = min(span + REFERENCE, max(int(np.median(memory.nodes.kept[nodes])), span + 1), stored)
+            trials.append((_by_path(nodes, before, after), range(span, span + 1), length))
         findings = [
-            *self._across_graph(memory, labels[0], dispersion),
-            *self._at_changes(memory, labels, changes, dispersion),
+            Finding(difference, blocks, length)
+            for blocks, spans, length in trials
+            if (difference := blocks.compare(partition, spans, length))
         ]
-        if not findings:
-            return Verdict(0.0, threshold, None)
-        best = max(findings, key=lambda finding: finding.strength)
-        watched = len(self.strength.values) >= LEARNING
-        self.strength.learn(best.strength)
-        if best.strength <= threshold or not watched:
-            return Verdict(best.strength, threshold, None)
-        onset, nodes = memory.tick - best.span + 1, best.nodes()
-        goes_on = memory.tick - self.stirred <= EPISODE and best.difference.tighter == self.tighter
-        goes_on = goes_on and 2 * np.isin(nodes, self.stirred_nodes).sum() > nodes.size
-        if goes_on or onset - self.began < SHORTEST_PHASE:
-            self.stirred = memory.tick
-            return Verdict(best.strength, threshold, None)
-        self.began, self.stirred, self.tighter, self.stirred_nodes = onset, memory.tick, best.difference.tighter, nodes
-        return Verdict(best.strength, threshold, best)
+        return sorted(findings, key=lambda finding: -finding.difference.strength)
 
-    def _across_graph(self, memory: Memory, labels: Nodes, dispersion: float) -> list[Finding]:
-        """The newest window against the earlier ones of this phase, in the blocks that stood before it."""
-        length = min(memory.tick - self.began + 1, REFERENCE + 1, memory.length)
-        count = min(int(labels.max(initial=NOWHERE)) + 1, CELLS)
-        if length < 2 or count == 0:
-            return []
-        cells = np.where(labels == NOWHERE, count, labels % count).astype(np.int32)
-        members = np.flatnonzero(labels != NOWHERE).astype(np.int32)
-        table = cross_table(memory.history, cells, count + 1, length, members[:: 1 + members.size // SAMPLE])
-        # Ties to nodes in no community are left out: hubs and passers-by come and go.
-        table[:, :, -1] = 0
-        if not (table[0].any() and table[1:].any()):
-            return []
-        return [
-            Finding(1, difference(table[0], table[1:].sum(axis=0), dispersion, np.zeros(count + 1, np.bool_)), cells)
-        ]
 
-    @staticmethod
-    def _at_changes(
-        memory: Memory, labels: tuple[Nodes, Nodes], changes: list[Change], dispersion: float
-    ) -> list[Finding]:
-        """Zoom in: each block holds the nodes that went from one community to one other."""
-        if not changes:
-            return []
-        span = max(changes, key=lambda change: change.nodes.size).span
-        nodes = np.unique(np.concatenate([change.nodes for change in changes]))
-        before, after = (side[nodes].astype(np.int64) + 1 for side in labels)
-        paths, path_of, sizes = np.unique(before << 32 | after, return_inverse=True, return_counts=True)
-        chosen = np.argsort(-sizes, kind="stable")[:CELLS]
-        chosen = chosen[sizes[chosen] * 20 >= sizes.max()]
-        cell_of_path = np.full(paths.size, chosen.size)
-        cell_of_path[chosen] = np.arange(chosen.size)
-        cells = np.full(labels[0].size, chosen.size, np.int32)
-        cells[nodes] = cell_of_path[path_of]
-        length = min(span + REFERENCE, max(int(np.median(memory.nodes.kept[nodes])), span + 1), memory.length)
-        table = cross_table(
-            memory.history, cells, chosen.size + 1, length, np.flatnonzero(cells < chosen.size).astype(np.int32)
-        )
-        table[:, -1, :] = table[:, :, -1]
-        table[:, -1, -1] = np.maximum(memory.traffic[:length] - table.sum(axis=(1, 2)), 0)
-        comes_or_goes = np.append((paths[chosen] >> 32 == 0) | (paths[chosen] & 0xFFFFFFFF == 0), False)
-        return [
-            Finding(
-                span, difference(table[:span].sum(axis=0), table[span:].sum(axis=0), dispersion, comes_or_goes), cells
-            )
-        ]
+def _by_community(labels: Nodes) -> Blocks:
+    count = min(int(labels.max()) + 1, CELLS)
+    cells = np.append(np.arange(labels.max() + 1) % count, count).astype(np.int32)[labels]
+    return Blocks(cells, np.zeros(count + 1, np.bool_), whole_graph=True)
+
+
+def _by_path(nodes: Nodes, before: Nodes, after: Nodes) -> Blocks:
+    """Zoom in on `nodes`: each block holds those that went from one community to one other."""
+    source, target = (side[nodes].astype(np.int64) + 1 for side in (before, after))
+    paths, path_of, sizes = np.unique(source << 32 | target, return_inverse=True, return_counts=True)
+    chosen = np.argsort(-sizes, kind="stable")[:CELLS]
+    chosen = chosen[sizes[chosen] * 20 >= sizes.max()]
+    cell_of_path = np.full(paths.size, chosen.size)
+    cell_of_path[chosen] = np.arange(chosen.size)
+    cells = np.full(before.size, chosen.size, np.int32)
+    cells[nodes] = cell_of_path[path_of]
+    comes_or_goes = (paths[chosen] >> 32 == 0) | (paths[chosen] & 0xFFFFFFFF == 0)
+    return Blocks(cells, np.append(comes_or_goes, False), whole_graph=False)

@@ -5,10 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphtide.core.arrays import Nodes
+from graphtide.core.boundaries.evidence import TINY, cohesion_gain
 from graphtide.core.graph import NOWHERE, totals
+from graphtide.stream.model.memory import Memory
+from graphtide.stream.model.partition import Change, Partition
+from graphtide.stream.model.watch import Doubt
 
 PORTRAITS = 24  # two to a phase: its first window and its last
 CLOSER = 0.6  # of the distance to the phase that just ended, within which an earlier one is the same structure
+SWEEPING = 0.5  # distance per community from which a change is one of the whole graph
+BETTER = 1.25  # times the fit of the present structure that an earlier one must have to be restored
 DRIFT = 0.1  # of a community's members, which may differ without counting
 
 
@@ -17,14 +23,25 @@ class Portrait:
     phase: int
     labels: np.ndarray
     cohesion: float
+    sweeping: bool = False  # whether the change that ended it took in much of the graph
+
+    def over(self, nodes: int) -> Nodes:
+        """The labels, with the nodes that came later in no community."""
+        return np.pad(self.labels, (0, nodes - self.labels.size), constant_values=NOWHERE)
+
+
+def _fit(memory: Memory, labels: Nodes) -> float:
+    """What a partition gains on the newest window, in nats."""
+    count = int(labels.max(initial=NOWHERE)) + 1
+    series = memory.survey(labels, count, np.ones(labels.size, np.int32))
+    total, size = series.total[:, 0], totals(labels, count)
+    chance = total / memory.traffic[0] * (1 - 1 / np.maximum(size, 1))
+    return float(cohesion_gain(total, series.inside[:, 0] / (total + TINY), chance).sum() / memory.dispersion)
 
 
 def distance(first: Portrait, second: Portrait) -> float:
     """Roughly, how many communities of either have no counterpart in the other."""
-    one, other = (
-        np.pad(side.labels, (0, max(first.labels.size, second.labels.size) - side.labels.size), constant_values=NOWHERE)
-        for side in (first, second)
-    )
+    one, other = (side.over(max(first.labels.size, second.labels.size)) for side in (first, second))
     sizes = [totals(labels, int(labels.max(initial=NOWHERE)) + 1) for labels in (one, other)]
     both = (one != NOWHERE) & (other != NOWHERE)
     pairs, shared = np.unique(one[both].astype(np.int64) << 32 | other[both], return_counts=True)
@@ -43,14 +60,40 @@ def distance(first: Portrait, second: Portrait) -> float:
 class Gallery:
     portraits: list[Portrait] = field(default_factory=list)
 
-    def recognise(self, ended: Portrait, begun: Portrait) -> int | None:
+    def recognise(self, memory: Memory, ended: Portrait, begun: Portrait) -> int | None:
         """The earlier phase that `begun` repeats, if any. Both portraits are then kept."""
         earlier = [portrait for portrait in self.portraits if portrait.phase != ended.phase]
+        step = distance(ended, begun)
+        ended.sweeping = step > SWEEPING * (int(ended.labels.max(initial=NOWHERE)) + 1)
         self.portraits = [*self.portraits, ended, begun][-PORTRAITS:]
         if not earlier:
             return None
         nearest, phase = min((distance(portrait, begun), portrait.phase) for portrait in earlier)
-        return phase if nearest < CLOSER * distance(ended, begun) else None
+        if nearest < CLOSER * step:
+            return phase
+        if not ended.sweeping:
+            return None
+        # After a sweeping change the first boundaries are rough, so ask instead which structure explains the ties.
+        was, now = (_fit(memory, side.over(begun.labels.size)) for side in (ended, begun))
+        best, phase = max((_fit(memory, portrait.over(begun.labels.size)), portrait.phase) for portrait in earlier)
+        return phase if now > BETTER * was and now - best < CLOSER * (now - was) else None
+
+    def restore(self, partition: Partition, doubt: Doubt) -> None:
+        """Go back to an earlier structure that fits the newest window far better than the present one.
+
+        A boundary that is already known has no cost to pay, so this takes one window where a search would take several.
+        """
+        memory = partition.memory
+        known = [portrait.over(partition.labels.size) for portrait in self.portraits if portrait.sweeping]
+        if not known or not memory.traffic[0]:
+            return
+        fits = [_fit(memory, labels) for labels in known]
+        if max(fits) > BETTER * _fit(memory, partition.labels) + 2 * doubt.bar:
+            labels = known[int(np.argmax(fits))]
+            new_label = np.append(partition.open(np.ones(labels.max() + 1, np.int64)), NOWHERE)
+            partition.assign(np.ones(labels.size, np.bool_), new_label[labels])
+            partition.shorten(np.ones(labels.size, np.int32))
+            partition.changes.append(Change(np.flatnonzero(labels != NOWHERE).astype(np.int32), 1))
 
     def renumber(self, new_number: Nodes) -> None:
         for portrait in self.portraits:

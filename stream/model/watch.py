@@ -15,7 +15,9 @@ from graphtide.stream.model.habit import Habit
 from graphtide.stream.model.partition import Partition
 
 SURE = 12.0  # nats of evidence for a change, at a sensitivity of 1
+RESTLESS = 0.1  # of the margin, added for each unit of unrest
 BOTH_ENDS = 1.5  # a tie inside a community is seen from both of its ends, which inflates the variance this much
+STRAY = 2.0  # margins that are enough for a single node, however restless the stream
 MEDIAN_GAIN = 0.23  # of a step that is pure chance: half the median of chi-squared
 MARKED = 0.2  # the least change in cohesion above chance that is worth forgetting for
 LEAST_SWING = 0.02  # squared relative swing in a community's traffic that even the steadiest stream is granted
@@ -28,6 +30,11 @@ class Doubt(NamedTuple):
 
     margin: float  # nats
     unrest: float  # how many times more than by chance this stream moves between windows
+
+    @property
+    def bar(self) -> float:
+        """Nats that a step in a community's series must gain."""
+        return self.margin * (1 + RESTLESS * (self.unrest - 1))
 
 
 def window_dispersion(series: Series, size: Floats, population: int) -> Floats:
@@ -45,6 +52,7 @@ class Watch:
     def review(self, partition: Partition, shares: Floats, pauses: Ints, sensitivity: float) -> Doubt:
         """`shares` are the nodes' parts of the newest window, and `pauses` each community's longest past silence."""
         doubt = Doubt(SURE / sensitivity, self.unrest.level(1.0))
+        self._earlier = np.empty(0), np.empty(0), np.empty(0)
         if not partition.count:
             return doubt
         memory = partition.memory
@@ -56,30 +64,42 @@ class Watch:
         share = volume / (traffic.sum(axis=1) + TINY)
         chance = np.minimum(share * (1 - 1 / np.maximum(size, 1)), 1)
 
-        self._count_absence(partition, shares, series.total[:, 0] / (dispersion * doubt.unrest))
+        self._count_absence(partition, shares, memory.traffic[0] / partition.spread(dispersion, 1))
         silent = self._bury_silent(partition, series.total / dispersion[:, None], traffic, pauses, doubt)
 
         shifts = find_shifts(series.inside, series.total)
         noise = BOTH_ENDS * dispersion
         marked = np.abs(shifts.after - shifts.before) > MARKED * (np.maximum(shifts.after, shifts.before) - chance)
-        shifted = np.flatnonzero(marked & ~silent & (shifts.gain > doubt.margin * doubt.unrest * noise))
-        if (compared := shifts.newest > 0).any():
-            self.unrest.learn(np.median((shifts.newest / noise)[compared]) / MEDIAN_GAIN)
+        shifted = np.flatnonzero(marked & ~silent & (shifts.gain > doubt.bar * noise))
+        self._earlier = series.inside[:, 1:].sum(axis=1), series.total[:, 1:].sum(axis=1), noise
 
         pull = pull_of(series.inside.sum(axis=1) / volume, chance, share, size, memory.population)
-        bar = doubt.margin * doubt.unrest**0.5
+        bar = min(doubt.bar, STRAY * doubt.margin)
         partition.shorten(
             find_strays(memory.history, partition.labels, memory.nodes.reach, pull, memory.population, bar)
         )
         partition.forget(shifted, shifts.span[shifted])
         return doubt
 
+    def learn(self, partition: Partition) -> None:
+        """Note how far cohesion moved in a way that the new boundaries do not explain. Real churn is not unrest."""
+        inside, total, noise = self._earlier
+        now = partition.memory.survey(partition.labels, partition.count, np.ones(partition.labels.size, np.int32))
+        parts, wholes = (
+            np.stack([new[: old.size, 0], old], axis=1) for new, old in ((now.inside, inside), (now.total, total))
+        )
+        if (compared := wholes.all(axis=1)).any():
+            self.unrest.learn(np.median((find_shifts(parts, wholes).gain / noise)[compared]) / MEDIAN_GAIN)
+
     @staticmethod
-    def _count_absence(partition: Partition, shares: Floats, observations: Floats) -> None:
-        """A silent member owes its usual part of what its community did. A community that sleeps runs up no debts."""
-        nodes = partition.memory.nodes
-        usual = totals(partition.labels, partition.count, nodes.usual) + TINY
-        nodes.owed += nodes.usual * partition.spread(observations / usual)
+    def _count_absence(partition: Partition, shares: Floats, scale: Floats) -> None:
+        """A silent member owes its usual traffic, as far as its community is awake. `scale` makes shares observations."""
+        nodes, labels, count = partition.memory.nodes, partition.labels, partition.count
+        seen, usual = shares * scale, nodes.usual * scale
+        overall = totals(labels, count, seen) / (totals(labels, count, usual) + TINY)
+        # Those who were heard show how awake it is even if most have gone. Their first observation is a given.
+        heard = totals(labels, count, np.maximum(seen - 1, 0)) / (totals(labels, count, usual * (seen > 0)) + 1)
+        nodes.owed += usual * partition.spread(np.maximum(overall, np.minimum(heard, 1)))
         nodes.owed[shares > 0] = 0
 
     def _bury_silent(self, partition: Partition, heard: Floats, traffic: Floats, pauses: Ints, doubt: Doubt) -> Bools:
