@@ -19,7 +19,6 @@ HYSTERESIS = 2.0  # nats by which a rival must beat the region that a node was i
 PATIENCE = 2.5  # nats against its region that a node bears when no other will have it
 LOOSE_COST = 1.5  # nats that it costs to count as a loose member, whose lift is the root of the region's
 NEARLY = 1.0  # nats by which a node on the fringe may fall short of joining
-LEANING = 0.3  # or nats by which it must lean to the region, at whatever lift fits it best
 CONTENDER = 0.125  # of a node's heaviest weight to a region, below which another is not worth scoring
 SECURE = 0.6  # a member with this share of its ties inside is not looked at
 HIGHEST_ODDS = 12.0  # of a tie staying inside; no region is believed to be sealed
@@ -174,9 +173,10 @@ def _add_fringe(evidence: Evidence, pull: Pull, labels: Nodes, widened: Nodes, t
                 continue
             share = pull.share[label] / (1 - evidence.share[node]) + TINY
             own_lift = min(weight * (1 - share) / (max(strength - weight, TINY) * share), pull.lift[label])
-            leaning = support(weight, strength, own_lift, share) / evidence.dispersion[node] - LEANING
+            leaning = support(weight, strength, own_lift, share) / evidence.dispersion[node]
             nearly_in = _membership(evidence, pull, node, label, weight, labels[node]) + NEARLY
-            score = max(leaning, nearly_in) + pull.prior[label]
+            odds = pull.prior[label] - math.log1p(TINY - min(math.exp(pull.prior[label]), 0.5))
+            score = max(leaning, nearly_in) + odds
             if score > best:
                 widened[node], best = label, score
 

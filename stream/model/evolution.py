@@ -13,6 +13,8 @@ from graphtide.core.graph import NOWHERE, contract, totals
 from graphtide.stream.model.partition import Partition
 from graphtide.stream.model.watch import BOTH_ENDS, Doubt, window_dispersion
 
+WARY = 0.5
+LOOSELY = 0.5  # of its community's cohesion, below which a member may be drawn into a new one
 ROUNDS = 8
 BRIEF_TIES = 4.5  # inner ties per member that the shortest look back should hold
 CARVINGS = 3  # times that a failed candidate is cut in search of a real group inside it
@@ -142,8 +144,9 @@ class Evolution:
         """Which regions fall into two real halves, and what each cut costs."""
         cuts = bisect(evidence, labels, count, lean)
         cost = cuts.cost()
+        wariness = (self.doubt.bar / self.doubt.margin) ** WARY
         sound = ((cuts.size >= self.min_size) & (cuts.ties >= cuts.size)).all(axis=1)
-        return sound & (cuts.closeness < SPLIT) & (cuts.gain() > cost + self.margin), cost
+        return sound & (cuts.closeness < SPLIT) & (cuts.gain() > (cost + self.margin) * wariness), cost
 
     def _discover(self) -> None:
         """Look for communities among the nodes that have none."""
@@ -151,7 +154,8 @@ class Evolution:
         tried = 0
         for stretch in self._stretches:
             span = min(self._brief * stretch, memory.length)
-            free = (partition.labels == NOWHERE) & memory.remembered()
+            usual = partition.spread(partition.regions.cohesion, np.inf) * partition.evidence.strength.clip(TINY)
+            free = (partition.regions.inside < LOOSELY * usual) & memory.remembered()
             if span == tried or np.count_nonzero(free) < self.min_size:
                 return
             tried = span

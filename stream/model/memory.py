@@ -91,6 +91,7 @@ class Memory:
             self.traffic[0] + 1e-9
         )
         self.dispersion = max(typical - self.traffic[0] / self.active**2, history.LEAST_DISPERSION * typical)
+        self.tie_ends = snapshot.weights.size
         self.tick += 1
         return snapshot, shares
 

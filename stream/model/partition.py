@@ -33,6 +33,7 @@ class Partition:
         np.maximum.at(longest, self.labels, memory.nodes.reach)
         self.lasted = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
         self.changes: list[Change] = []
+        self.restored = False  # whether an earlier phase's structure was put back
         self._evidence: Evidence | None = None
         self._regions: Regions | None = None
 

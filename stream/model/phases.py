@@ -18,7 +18,7 @@ LATEST = 3  # windows, at most, that are compared across the whole graph
 REFERENCE = 8  # earlier windows that they are compared with
 MOVED = 0.01  # share of members that must have moved for the new blocks to be tried as well as the old
 LEAST_THRESHOLD = 2.0  # times the noise edge
-FENCE = 2.0  # times the gap between the usual strength's median and upper quartile, above that quartile
+FENCE = 2.0  # interquartile ranges of the usual strength, above its upper quartile
 LEAST_FENCE = 0.3  # of that quartile
 LEARNING = 4  # comparisons that are made before any counts as unusual
 SHORTEST_PHASE = 3
@@ -91,14 +91,14 @@ class Episode:
 
 @dataclass
 class Detector:
-    median: Habit = field(default_factory=lambda: Habit(0.5))
-    quartile: Habit = field(default_factory=lambda: Habit(0.75))
+    low: Habit = field(default_factory=lambda: Habit(0.25))
+    high: Habit = field(default_factory=lambda: Habit(0.75))
     windows: int = 0  # of this phase
     episode: Episode | None = None
 
     def threshold(self, sensitivity: float) -> float:
-        high = self.quartile.level(0.0)
-        fence = high + max(FENCE * (high - self.median.level(0.0)), LEAST_FENCE * high)
+        high = self.high.level(0.0)
+        fence = high + max(FENCE * (high - self.low.level(0.0)), LEAST_FENCE * high)
         return float(max(LEAST_THRESHOLD, fence) / sensitivity**0.5)
 
     def judge(self, partition: Partition, before: Nodes, sensitivity: float) -> Verdict:
@@ -107,7 +107,9 @@ class Detector:
         if self.episode:
             self.episode.calm += 1
             self.episode = self.episode if self.episode.calm <= EPISODE else None
-        threshold, watched = self.threshold(sensitivity), len(self.median.values) >= LEARNING
+        threshold, watched = self.threshold(sensitivity), len(self.low.values) >= LEARNING
+        if partition.restored:
+            threshold = min(threshold, LEAST_THRESHOLD)  # a known structure that fits far better is no usual drift
         findings = self._findings(partition, before)
         for finding in findings:
             strength, span = finding.difference.strength, finding.difference.span
@@ -115,8 +117,8 @@ class Detector:
             if unusual and self.episode and self.episode.explains(finding, partition):
                 self.episode.calm = 0
                 continue
-            self.median.learn(strength)
-            self.quartile.learn(strength)
+            self.low.learn(strength)
+            self.high.learn(strength)
             too_soon = (
                 self.windows - span < SHORTEST_PHASE and self.episode and strength < ECLIPSE * self.episode.strength
             )
@@ -137,14 +139,14 @@ class Detector:
         stored = min(self.windows, memory.length)
         trials: list[tuple[Blocks, range, int]] = []
         moved = np.count_nonzero(before != after) > MOVED * np.count_nonzero(before != NOWHERE)
-        length = min(stored, LATEST + REFERENCE, int(memory.nodes.kept.max(initial=0)))
+        length = min(stored, LATEST + REFERENCE, int(memory.nodes.kept.min()))
         for labels in (before, after) if moved else (before,):
             if length > 1 and labels.max(initial=NOWHERE) != NOWHERE:
                 trials.append((_by_community(labels), range(1, min(LATEST, length // 2) + 1), length))
         if changes := [change for change in partition.changes if change.span < stored]:
             span = max(changes, key=lambda change: change.nodes.size).span
             nodes = np.unique(np.concatenate([change.nodes for change in changes]))
-            length = min(span + REFERENCE, max(int(np.median(memory.nodes.kept[nodes])), span + 1), stored)
+            length = min(span + REFERENCE, max(int(memory.nodes.kept[nodes].min()), span + 1), stored)
             trials.append((_by_path(nodes, before, after), range(span, span + 1), length))
         findings = [
             Finding(difference, blocks, length)

@@ -93,6 +93,7 @@ class Gallery:
             new_label = np.append(partition.open(np.ones(labels.max() + 1, np.int64)), NOWHERE)
             partition.assign(np.ones(labels.size, np.bool_), new_label[labels])
             partition.shorten(np.ones(labels.size, np.int32))
+            partition.restored = True
             partition.changes.append(Change(np.flatnonzero(labels != NOWHERE).astype(np.int32), 1))
 
     def renumber(self, new_number: Nodes) -> None:

@@ -15,13 +15,15 @@ from graphtide.stream.model.habit import Habit
 from graphtide.stream.model.partition import Partition
 
 SURE = 12.0  # nats of evidence for a change, at a sensitivity of 1
-RESTLESS = 0.1  # of the margin, added for each unit of unrest
+RESTLESS = 0.2  # of the margin, added for each unit of unrest
 BOTH_ENDS = 1.5  # a tie inside a community is seen from both of its ends, which inflates the variance this much
-STRAY = 2.0  # margins that are enough for a single node, however restless the stream
 MEDIAN_GAIN = 0.23  # of a step that is pure chance: half the median of chi-squared
 MARKED = 0.2  # the least change in cohesion above chance that is worth forgetting for
+UPHEAVAL = 1 / 3  # when this share of the communities change at once, a change in another is no surprise
+UPHEAVAL_DISCOUNT = 0.25
 LEAST_SWING = 0.02  # squared relative swing in a community's traffic that even the steadiest stream is granted
-ABSENT = 7.0  # observations that a member must have missed before it is no longer listed
+ABSENT = 9.0  # observations that a member must have missed before it is no longer listed
+TELLING = 2.0  # observations expected of a member from which its silence says something
 PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
 
 
@@ -64,17 +66,19 @@ class Watch:
         share = volume / (traffic.sum(axis=1) + TINY)
         chance = np.minimum(share * (1 - 1 / np.maximum(size, 1)), 1)
 
-        self._count_absence(partition, shares, memory.traffic[0] / partition.spread(dispersion, 1))
+        self._count_absence(partition, shares)
         silent = self._bury_silent(partition, series.total / dispersion[:, None], traffic, pauses, doubt)
 
         shifts = find_shifts(series.inside, series.total)
         noise = BOTH_ENDS * dispersion
         marked = np.abs(shifts.after - shifts.before) > MARKED * (np.maximum(shifts.after, shifts.before) - chance)
-        shifted = np.flatnonzero(marked & ~silent & (shifts.gain > doubt.bar * noise))
+        worth = np.where(marked & ~silent, shifts.gain / noise / doubt.bar, 0)
+        upheaval = UPHEAVAL_DISCOUNT if np.count_nonzero(worth > 1) > max(UPHEAVAL * partition.count, 2) else 1
+        shifted = np.flatnonzero(worth > upheaval)
         self._earlier = series.inside[:, 1:].sum(axis=1), series.total[:, 1:].sum(axis=1), noise
 
         pull = pull_of(series.inside.sum(axis=1) / volume, chance, share, size, memory.population)
-        bar = min(doubt.bar, STRAY * doubt.margin)
+        bar = upheaval * doubt.margin
         partition.shorten(
             find_strays(memory.history, partition.labels, memory.nodes.reach, pull, memory.population, bar)
         )
@@ -92,14 +96,21 @@ class Watch:
             self.unrest.learn(np.median((find_shifts(parts, wholes).gain / noise)[compared]) / MEDIAN_GAIN)
 
     @staticmethod
-    def _count_absence(partition: Partition, shares: Floats, scale: Floats) -> None:
-        """A silent member owes its usual traffic, as far as its community is awake. `scale` makes shares observations."""
+    def _count_absence(partition: Partition, shares: Floats) -> None:
+        """A silent member owes its usual traffic, as far as its community is awake."""
         nodes, labels, count = partition.memory.nodes, partition.labels, partition.count
-        seen, usual = shares * scale, nodes.usual * scale
+        seen, usual = shares * partition.memory.tie_ends, nodes.usual * partition.memory.tie_ends
         overall = totals(labels, count, seen) / (totals(labels, count, usual) + TINY)
         # Those who were heard show how awake it is even if most have gone. Their first observation is a given.
         heard = totals(labels, count, np.maximum(seen - 1, 0)) / (totals(labels, count, usual * (seen > 0)) + 1)
-        nodes.owed += usual * partition.spread(np.maximum(overall, np.minimum(heard, 1)))
+        due = usual * partition.spread(np.maximum(overall, np.minimum(heard, 1)))
+        # Where more members fall silent than chance explains, leaving is common and needs less proof.
+        watched = (nodes.owed == 0) & (due > TELLING)
+        by_chance = np.exp(-due[watched]).sum()
+        leavers = np.count_nonzero(seen[watched] == 0) - by_chance - 2 * by_chance**0.5 - 1
+        if leavers > 0:
+            due[watched] += max(ABSENT - np.log(3 * np.count_nonzero(watched) / leavers), 0)
+        nodes.owed += due
         nodes.owed[shares > 0] = 0
 
     def _bury_silent(self, partition: Partition, heard: Floats, traffic: Floats, pauses: Ints, doubt: Doubt) -> Bools:
