@@ -50,6 +50,7 @@ class Metrics:
         self._lag = self._gauge("lag_records", "Kafka records waiting to be read.")
         self._watermark = self._gauge("watermark_timestamp_seconds", "Event time up to which windows are closed.")
         self._heartbeat = self._gauge("heartbeat_timestamp_seconds", "When the main loop last came round.")
+        self._gauge("ready", "1 while the worker is at work or standing by.").set_function(lambda: self._ready)
         self._window_time = self._histogram("window_duration_seconds", "From a window's closing to its events.")
         self._checkpoint_time = self._histogram("checkpoint_duration_seconds", "Time taken to write a checkpoint.")
         self._checkpoint_size = self._gauge("checkpoint_size_bytes", "Size of the last checkpoint.")

@@ -72,6 +72,7 @@ def series_steps(series: Series) -> Iterator[Step]:
 def steps(model: Plan | Callable[[int], Series], graphs: int = 1, seed: int = 0) -> Iterator[dict[str, Step]]:
     """Each window's step for every graph. The graphs follow one model, each with its own luck."""
     titles = [DEFAULT_GRAPH] if graphs == 1 else [f"g{number}" for number in range(graphs)]
+    seed += model.seed if isinstance(model, Plan) else 0
     streams = [
         generate(replace(model, seed=luck)) if isinstance(model, Plan) else series_steps(model(luck))
         for luck in range(seed * graphs, (seed + 1) * graphs)
@@ -93,7 +94,7 @@ def batches(plan: Plan, *, graphs: int = 1, start: int = START, window: int = HO
     >>> [batch.columns for batch in batches(Plan(windows=1))]
     [['source', 'target', 'time', 'weight', 'op']]
     """
-    return (batch(together, start, window) for together in steps(plan, graphs, plan.seed))
+    return (batch(together, start, window) for together in steps(plan, graphs))
 
 
 def paced(stream: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -45,6 +45,7 @@ def _still(**options: Any) -> Case:
 
 PLANTED = {
     "plain": Case(_changing((*LIFE, "growth", "contraction"), seed=1)),
+    "small": Case(_changing(nodes=200, communities=4, degree=20, seed=12)),
     "noisy": Case(_changing(mixing=0.6, degree=20, seed=2), tolerance=5),
     "thin": Case(_changing(every=24, degree=2, seed=3), tolerance=8),
     "uneven": Case(_changing(nodes=3000, communities=40, size_ratio=40, degree_ratio=30, seed=4)),
@@ -74,7 +75,7 @@ FRESH = {
 }
 
 STILL = {
-    "calm": _still(seed=201),
+    "small": _still(nodes=200, communities=4, degree=20, seed=201),
     "thin": _still(degree=2, seed=202),
     "cycles": _still(daily_swing=0.8, staggered=True, weekend_dip=0.6, outages=0.04, seed=203),
     "polluted": _still(spam=0.1, hubs=0.2, turnover=0.01, weight_spread=2, background=0.3, seed=204),

@@ -1,0 +1,73 @@
+# One job is one group of workers, and its name starts with "graphtide". docs/runbook.md has a section for each alert.
+groups:
+  - name: graphtide
+    rules:
+      # A change that was found in the last ten minutes and also happened lately, so a replay stays silent.
+      # max_over_time carries the alert through a restart, which empties the gauges.
+      - alert: GraphtidePhaseChange
+        expr: |
+          count by (job, graph) (
+              time() - max_over_time(graphtide_last_phase_report_timestamp_seconds{repeat="false"}[10m]) < 600
+            and
+              abs(
+                  max_over_time(graphtide_last_phase_report_timestamp_seconds{repeat="false"}[10m])
+                - max_over_time(graphtide_last_phase_change_timestamp_seconds{repeat="false"}[10m])
+              ) < ignoring (repeat) group_left () 3600 + max_over_time(graphtide_window_length_seconds[10m])
+          )
+        labels: { severity: page }
+        annotations:
+          summary: The structure of graph {{ $labels.graph }} has changed.
+          runbook: docs/runbook.md#graphtidephasechange
+
+      - alert: GraphtideDown
+        expr: max by (job) (up{job=~"graphtide.*"}) == 0 or absent(up{job=~"graphtide.*"})
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: No worker answers.
+          runbook: docs/runbook.md#graphtidedown
+
+      - alert: GraphtideStalled
+        expr: |
+          count by (job, instance) (
+              time() - graphtide_heartbeat_timestamp_seconds > 300
+            or
+              max_over_time(graphtide_ready[5m]) == 0
+            or
+              graphtide_lag_records > 0 and sum without (outcome) (increase(graphtide_records_total[5m])) == 0
+          )
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Worker {{ $labels.instance }} is running but gets nothing done.
+          runbook: docs/runbook.md#graphtidestalled
+
+      - alert: GraphtideNoData
+        expr: sum by (job) (increase(graphtide_records_total[15m])) == 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: No edge event has come for half an hour.
+          runbook: docs/runbook.md#graphtidenodata
+
+      # A backlog that is shrinking, as in a replay, needs no one.
+      - alert: GraphtideLagging
+        expr: |
+          sum by (job) (graphtide_lag_records) > 10000 + 60 * sum by (job) (rate(graphtide_records_total[10m]))
+          and
+          sum by (job) (deriv(graphtide_lag_records[10m])) >= 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: The workers are more than a minute behind and are not catching up.
+          runbook: docs/runbook.md#graphtidelagging
+
+      - alert: GraphtideRejects
+        expr: |
+          sum by (job, outcome) (rate(graphtide_records_total{outcome=~"late|rejected"}[10m]))
+          / ignoring (outcome) group_left () sum by (job) (rate(graphtide_records_total[10m])) > 0.01
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of records are {{ $labels.outcome }}."
+          runbook: docs/runbook.md#graphtiderejects
