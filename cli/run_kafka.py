@@ -91,7 +91,7 @@ class Worker:
         self._source: Source | None = None
         self._partition_count = 0
         self._surveyed = -math.inf
-        self._standing_by = False
+        self._standing_by, self._answering = False, True
         store = Store(self._state, _folder_name(self._group))
         self._log.note(f"Joining the group {self._group}, with state in {store.folder}.")
         self._membership = Membership(self._cluster, self._group, self._topic)
@@ -153,13 +153,22 @@ class Worker:
 
     def _survey(self, source: Source) -> None:
         now = time.monotonic()
-        if now - self._surveyed >= min(_SURVEY_SECONDS, self._patience.partition):
+        if now - self._surveyed < min(_SURVEY_SECONDS, self._patience.partition):
+            return
+        try:
             ends = source.ends(source.positions)
-            self._surveyed = now
-            for unit in self._units.values():
-                unit.pacer.measured(ends, now)
-            if self._session.metrics:
-                self._session.metrics.lag(sum(max(ends[key] - source.positions[key], 0) for key in ends))
+        except errors.RetriableError as error:
+            if self._answering:
+                self._log.note(f"Kafka does not answer ({error}). Waiting for it.", "warning")
+            self._answering, self._surveyed = False, time.monotonic()
+            return
+        if not self._answering:
+            self._log.note("Kafka answers again.")
+        self._answering, self._surveyed = True, now
+        for unit in self._units.values():
+            unit.pacer.measured(ends, now)
+        if self._session.metrics:
+            self._session.metrics.lag(sum(max(ends[key] - source.positions[key], 0) for key in ends))
 
     def _settle(self, source: Source) -> bool:
         """Take one step towards holding the units that the group has dealt. True once they are all held."""
@@ -187,7 +196,7 @@ class Worker:
             if self._session.metrics:
                 self._session.metrics.lag(0)
         self._standing_by = standing_by
-        self._session.ready(owned is not None)
+        self._session.ready(owned is not None and (self._answering or not wanted))
         return True
 
     def _open(self, name: str, partitions: list[int], source: Source) -> Unit:

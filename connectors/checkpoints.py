@@ -12,7 +12,7 @@ import fsspec
 import msgspec
 from fsspec.implementations.local import LocalFileSystem
 
-from graphtide.connectors.outputs import Extent, lock
+from graphtide.connectors.outputs import BusyError, Extent, lock
 from graphtide.core.errors import InputError
 
 VERSION = 1
@@ -82,6 +82,8 @@ class Store:
                     file.flush()
                     os.fsync(file.fileno())
             self._files.mv(partial, path)
+        except FileNotFoundError:
+            raise BusyError(f"another process has removed a checkpoint being written in {self.folder}") from None
         except OSError as error:
             with suppress(OSError):
                 self._files.rm_file(partial)
@@ -107,8 +109,8 @@ class Store:
             raise InputError(f"the checkpoint {path} has version {version}, from a later release: upgrade graphtide")
         return msgspec.msgpack.decode(body[2:], type=Checkpoint)
 
-    def newest_intact(self) -> tuple[str, Checkpoint] | None:
-        for name in self.names():
+    def newest_intact(self, before: str = "z") -> tuple[str, Checkpoint] | None:
+        for name in (name for name in self.names() if name < before):
             with suppress(DamagedError):
                 return name, self.read(name)
         return None

@@ -23,7 +23,7 @@ class Extent(msgspec.Struct, frozen=True):
 
 
 class BusyError(InputError):
-    """Another process is writing the file."""
+    """Another process is using a file of this run."""
 
 
 def lock(file: IO[bytes]) -> bool:

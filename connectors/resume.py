@@ -55,5 +55,7 @@ def from_pointer(
     except DamagedError as error:
         if not recover:
             raise InputError(f"{error}: give every worker the same --state, {_WAY_OUT}") from None
-        note(f"Recovering, since {error}.")
-        return from_store(store, unit, recover, note)
+        # A later checkpoint was never committed, so going on from it would skip its events.
+        earlier, checkpoint = store.newest_intact(before=name[:12]) or (None, None)
+        note(f"Going back to {earlier or 'an empty state'}, since {error}.")
+        return Resumption(unit, earlier, checkpoint, sequence_of(name))

@@ -4,10 +4,12 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 from kafka import TopicPartition
+from kafka.errors import StaleMetadata
 from kafka.partitioner import murmur2
 
 from graphtide.connectors.kafka.cluster import Cluster
@@ -75,7 +77,9 @@ class Source:
         read_whole_batches(self._consumer)
 
     def partition_count(self) -> int:
-        return len(self._consumer.partitions_for_topic(self.topic))
+        if not (partitions := self._consumer.partitions_for_topic(self.topic)):
+            raise StaleMetadata(f"the topic {self.topic} is gone")
+        return len(partitions)
 
     def follow(self, positions: Mapping[int, int]) -> None:
         self.positions = dict(positions)
@@ -89,12 +93,12 @@ class Source:
         self._consumer.resume(*self._named(self.positions.keys() - partitions))
 
     def beginnings(self, partitions: Iterable[int]) -> dict[int, int]:
-        found = self._consumer.beginning_offsets(self._named(partitions), _TIMEOUT_MS)
+        found = self._look_up(self._consumer.beginning_offsets, partitions)
         return {partition.partition: offset for partition, offset in found.items()}
 
     def ends(self, partitions: Iterable[int]) -> dict[int, int]:
         """Where each partition ends now. Records behind an open transaction count, since they are still to come."""
-        found = self._consumer.end_offsets(self._named(partitions), _TIMEOUT_MS)
+        found = self._look_up(self._consumer.end_offsets, partitions)
         written = {key: self._consumer.highwater(key) or 0 for key in found if key.partition in self.positions}
         return {key.partition: max(offset, written.get(key, 0)) for key, offset in found.items()}
 
@@ -109,6 +113,12 @@ class Source:
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
+
+    def _look_up(self, ask: Callable[..., dict[Any, int]], partitions: Iterable[int]) -> dict[Any, int]:
+        try:
+            return ask(self._named(partitions), _TIMEOUT_MS)
+        except KeyError as error:  # how kafka-python says that some partitions have a leader and others none
+            raise StaleMetadata(f"no leader is known for {error}") from None
 
     def _named(self, partitions: Iterable[int]) -> list[TopicPartition]:
         return [TopicPartition(self.topic, partition) for partition in partitions]

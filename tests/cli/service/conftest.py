@@ -1,0 +1,1 @@
+from support.service import serve  # noqa: F401
