@@ -1,0 +1,85 @@
+"""`graphtide analyze`: the phases and core communities of a finished, dense series."""
+
+import argparse
+import math
+import sys
+
+from graphtide.cli import input_options
+from graphtide.core.errors import InputError
+
+EXAMPLES = """\
+For graphs in which many pairs are tied in every window, such as votes, correlations and other similarities, with up
+to 5,000 nodes. For sparse or larger ones, use `graphtide run`.
+
+examples:
+  graphtide analyze votes.csv --window 2y
+  graphtide simulate --model kuramoto-nested | graphtide analyze - --window 1h --format text
+"""
+
+
+def _positive(text: str) -> float:
+    if not 0 < (number := float(text)) < math.inf:
+        raise ValueError(text)
+    return number
+
+
+_positive.__name__ = "positive number"  # argparse quotes it in its message
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="edge events, or - for standard input")
+    add("--window", help="length of a snapshot, such as 1h, 7d or 1y (default: chosen from the data)")
+    add("--origin", metavar="TIME", help="a time at which a window starts (default: the Unix epoch)")
+    add("--alpha", type=_positive, metavar="N", help="a larger one admits fainter communities (default: chosen)")
+    add("--threshold", type=_positive, metavar="N", help="the least singular value that counts (default: chosen)")
+    add("--format", choices=["text", "json"], help="json is one object for each graph (default: text on a terminal)")
+    input_options.add_arguments(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    import msgspec
+
+    from graphtide.cli.terminal import Terminal, _printable
+    from graphtide.connectors.files import open_files
+    from graphtide.connectors.findings import gather, tell
+    from graphtide.connectors.series import SeriesBuilder
+    from graphtide.core.phases.analysis import analyze
+    from graphtide.stream.grid import Grid, find_zone
+
+    options, terminal = input_options.read_options(arguments), Terminal(progress=False)
+    with open_files(arguments.files, options) as source:
+        window = arguments.window
+        if window is None:
+            window, reason = source.choose_window()
+            terminal.note(f"Using --window {window}: {reason}")
+        grid = Grid.parse(window, options.timezone, arguments.origin)
+        builder, rejected = SeriesBuilder(grid), 0
+        for note in source.notes:
+            terminal.note(note)
+        for chunk in source.chunks():
+            terminal.read(chunk.edges.height, 0, chunk.rejects)
+            builder.add(chunk.edges)
+            rejected += len(chunk.rejects)
+    if rejected:
+        terminal.note(f"Records set aside: {rejected:,}.")
+    graphs = dict(builder.finish())
+    for name, series in graphs.items():
+        # With γ = 1/√n, the decomposition takes a row of fewer than about √n ties for spikes.
+        if series.mean_degree() < (needed := math.sqrt(len(series.names)) / 2):
+            raise InputError(
+                f"{f'graph {name!r}' if len(graphs) > 1 else 'the graph'} is too sparse to decompose: in a window of "
+                f"{grid} a node averages {series.mean_degree():.1f} ties, and {needed:.1f} are needed. "
+                "Lengthen --window, or use `graphtide run`"
+            )
+    for name, series in graphs.items():
+        analysis = analyze(series, arguments.alpha, arguments.threshold, lambda stage: terminal.note(f"Now {stage}."))
+        findings = gather(name, series, grid, analysis)
+        if not any(phase.cores for phase in findings.phases):
+            terminal.note("No community is dense enough to stand out. `graphtide run` finds sparser ones.")
+        if arguments.format == "text" or (arguments.format is None and sys.stdout.isatty()):
+            print(*map(_printable, tell(findings, find_zone(options.timezone))), sep="\n")
+        else:
+            sys.stdout.buffer.write(msgspec.json.encode(findings) + b"\n")
+    return 0
