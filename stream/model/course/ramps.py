@@ -33,7 +33,7 @@ class Rule(NamedTuple):
 
 
 # A step in the middle of a window shows as two. A split's first window does not show, as the halves predate it.
-RULES = (Rule(+1, arrival=0.6, too_late=0.8, blurred=1), Rule(-1, arrival=0.4, too_late=0.3, blurred=0))
+RULES = (Rule(+1, arrival=0.8, too_late=0.8, blurred=1), Rule(-1, arrival=0.25, too_late=0.3, blurred=0))
 
 
 def _scatter(values: Floats, weights: Floats) -> Floats:
