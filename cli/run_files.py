@@ -104,7 +104,6 @@ def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple
         token = hashlib.sha256(place.encode()).hexdigest()[:12] if place else secrets.token_hex(6)
         group = arguments.group or f"graphtide.files.{topic}.{token}"
         ledger = stack.enter_context(closing(Ledger(session.connect()[0], group, topic, [0])))
-        ledger.require(topic)
     if not arguments.state:
         return None, ledger
     if ledger is None:

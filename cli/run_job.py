@@ -48,10 +48,8 @@ class Job:
         self.tracker = Tracker.restore(checkpoint.tracker) if checkpoint else Tracker(plan)
         self.tracker.retune(plan)
         self.positions: Mapping[int, int] = {}
+        self._late_noted = False
         self._committed_at, self._commit_seconds, self._changed = time.monotonic(), 0.0, False
-        for topic in session.topics.values():
-            assert ledger is not None
-            ledger.require(topic)
 
         arguments, extents = session.arguments, checkpoint.extents if checkpoint else {}
         self._files: dict[str, OutputFile] = {}
@@ -162,6 +160,9 @@ class Job:
         session.voice.read(progress.accepted, len(progress.late), progress.rejects, done)
         if isinstance(session.voice, Log):
             session.voice.set_aside(progress.late)
+        elif progress.late and not self._late_noted:
+            self._late_noted = True
+            session.voice.note(f"{progress.late[0].where}: set aside, as others may be: {progress.late[0].reason}")
         for outcome in progress.outcomes:
             session.voice.closed(outcome)
             if session.report:

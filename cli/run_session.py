@@ -19,7 +19,7 @@ from graphtide.cli.run_seeds import Seeds
 from graphtide.cli.terminal import Terminal
 from graphtide.connectors.memberships import format_of
 from graphtide.core.errors import InputError
-from graphtide.stream.grid import Grid, parse_duration
+from graphtide.stream.grid import Grid, find_zone, parse_duration
 from graphtide.stream.plan import Plan
 from graphtide.stream.settings import Settings
 
@@ -40,6 +40,8 @@ class Session:
     def __init__(self, given: argparse.Namespace, arguments: argparse.Namespace, voice: Terminal | Log) -> None:
         self.arguments, self.voice = arguments, voice
         self.reading = input_options.read_options(arguments)
+        if isinstance(voice, Terminal):
+            voice.zone = find_zone(self.reading.timezone)
         self.seeds = Seeds(given, voice.note)
         self.checkpoint_seconds = parse_duration(arguments.checkpoint_every or "5s") / 1e6
         self.stop_signal: int | None = None
@@ -78,6 +80,8 @@ class Session:
         for servers in {address.servers for address in addresses} - {cluster.servers}:
             if Cluster(servers, settings).survey()[0] != identity:
                 raise InputError(f"{servers} and {cluster.servers} are different clusters, which no transaction spans")
+        for topic in set(self.topics.values()) - topics:
+            cluster.require(topic)
         return cluster, identity, topics
 
     def beat(self) -> None:

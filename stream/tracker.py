@@ -118,14 +118,18 @@ class Tracker:
         before, self._rows = self._rows, self._rows + edges.height
         edges, where = _drop_long_names(edges, where or (lambda row: f"event {before + row + 1}"), progress)
         due: list[tuple[int, str, int]] = []
+        refused: list[int] = []
         sleepers = self._sleepers()
         for name, part, stamps, rows in self._split(edges):
             origin = where if rows is None else _through(rows, where)
             if name not in self.graphs and not self._welcome(name, int(stamps[0, WINDOW]), sleepers, progress):
-                progress.set_aside("too_many_graphs", _named(part, name), map(origin, range(part.height)))
+                refused += range(part.height) if rows is None else rows.tolist()
                 continue
             for row, window in self.admit(name, part, stamps, lane, origin, progress):
                 due.append((row if rows is None else rows[row], name, window))
+        if refused:
+            refused.sort()
+            progress.set_aside("too_many_graphs", edges[refused], map(where, refused))
         for _, name, window in sorted(due, key=itemgetter(0)):
             if name in self.graphs:
                 progress.outcomes.append(self.close(name, window))

@@ -52,7 +52,8 @@ class _Complaints(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
-        if not re.search("not ready; waiting|Unable to bootstrap", message):
+        vague = self.last and "socket disconnected" in message
+        if not (vague or re.search("not ready; waiting|Unable to bootstrap", message)):
             self.last = re.sub(r"Bootstrap connection to \S+ failed: | \(backoff.*", "", message)
 
 
@@ -156,6 +157,18 @@ class Cluster:
         finally:
             admin.close()
 
+    def require(self, topic: str) -> int:
+        """The number of a topic's partitions. Asking creates the topic, on a broker that allows that."""
+        producer = self.producer(enable_idempotence=False)
+        try:
+            return len(producer.partitions_for(topic))
+        except KafkaError as error:
+            raise InputError(
+                f"the topic {topic} does not exist, or may not be written ({type(error).__name__}): create it"
+            ) from None
+        finally:
+            producer.close(timeout=1)
+
     def _connect(self, client: Any, fixed: Mapping[str, object]) -> Any:
         settings = {name: value for name, value in self._settings.items() if name in client.DEFAULT_CONFIG}
         _complaints.last = ""
@@ -174,13 +187,3 @@ class Cluster:
 
 class UnreachableError(InputError):
     """No broker answered. At the start this ends the run; later on it is waited out."""
-
-
-def require_writable(producer: Any, topic: str) -> None:
-    """Asking for a topic's partitions creates it, on a broker that allows that."""
-    try:
-        producer.partitions_for(topic)
-    except KafkaError as error:
-        raise InputError(
-            f"cannot write to the topic {topic} ({type(error).__name__}): create it, and allow this user to write"
-        ) from None

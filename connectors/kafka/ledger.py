@@ -16,7 +16,7 @@ import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError
 
-from graphtide.connectors.kafka.cluster import Cluster, require_writable
+from graphtide.connectors.kafka.cluster import Cluster
 from graphtide.stream.events import AnyEvent
 
 _MARK = "graphtide:"
@@ -55,12 +55,14 @@ class Ledger:
         self._producer = cluster.producer(transactional_id=f"{group}.{partitions[0]}")
         try:
             self._producer.init_transactions()
-        except KafkaError:
+        except KafkaError as error:
             self.close()
+            if isinstance(error, KafkaTimeoutError):
+                raise KafkaTimeoutError(
+                    "no transaction coordinator answers (a cluster of under three brokers needs a lower"
+                    " transaction.state.log.replication.factor and .min.isr)"
+                ) from None
             raise
-
-    def require(self, topic: str) -> None:
-        require_writable(self._producer, topic)
 
     def add_events(self, topic: str, events: list[AnyEvent]) -> None:
         self.messages += [event_message(topic, event) for event in events]

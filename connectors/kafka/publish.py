@@ -8,7 +8,7 @@ import polars as pl
 from kafka.errors import KafkaError
 from kafka.partitioner import murmur2
 
-from graphtide.connectors.kafka.cluster import Address, Cluster, client_settings, require_writable
+from graphtide.connectors.kafka.cluster import Address, Cluster, client_settings
 from graphtide.stream.progress import as_json_lines
 
 _IN_FLIGHT = 20_000  # records; the producer itself would buffer without limit
@@ -17,10 +17,10 @@ _IN_FLIGHT = 20_000  # records; the producer itself would buffer without limit
 def publish_edges(address: str, batches: Iterable[pl.DataFrame], *, edges_per_record: int = 1) -> None:
     """Send SCHEMA batches as JSON. Records are keyed by `graph` if there is one, and otherwise dealt out in turn."""
     target = Address.parse(address)
-    producer = Cluster(target.servers, {"compression_type": "lz4"} | client_settings()).producer()
+    cluster = Cluster(target.servers, {"compression_type": "lz4"} | client_settings())
+    partitions, sent = cluster.require(target.topic), 0
+    producer = cluster.producer()
     try:
-        require_writable(producer, target.topic)
-        partitions, sent = len(producer.partitions_for(target.topic)), 0
         pending: deque[Any] = deque()
         for batch in batches:
             keyed = "graph" in batch.columns

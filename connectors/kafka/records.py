@@ -14,9 +14,11 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.record.default_records import DefaultRecordBatch
 from numpy.typing import NDArray
 
-from graphtide.core.arrays import Ints
+from graphtide.core.arrays import Bools, Ints
 from graphtide.core.compiled import kernel
 from graphtide.core.errors import InputError
+
+Bytes = NDArray[np.uint8]
 
 # A row of the table that describes a batch to the kernel.
 SIZE, COUNT, BASE_OFFSET, BASE_TIME, OWN_TIMES = range(5)
@@ -25,9 +27,17 @@ OFFSET, TIME, START, STOP = range(4)
 
 
 class Records(NamedTuple):
-    payloads: list[bytes]  # a record without a value is empty
+    body: bytes
+    starts: Ints  # of each record's value in `body`; a record without one is empty
+    stops: Ints
     offsets: Ints
     times: Ints  # microseconds; negative if unknown
+
+    def payloads(self) -> list[bytes]:
+        return [self.body[start:stop] for start, stop in zip(self.starts.tolist(), self.stops.tolist(), strict=True)]
+
+    def only(self, chosen: Bools) -> "Records":
+        return Records(self.body, self.starts[chosen], self.stops[chosen], self.offsets[chosen], self.times[chosen])
 
 
 class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
@@ -70,13 +80,12 @@ def unpack(batches: Sequence[Any], position: int) -> Records:
     found = _locate(np.frombuffer(body, np.uint8), np.array([batch.value[0] for batch in batches], np.int64))
     if len(found) != sum(batch.value[0][COUNT] for batch in batches):
         raise InputError(f"the record batch after offset {position} of {batches[0].topic} is malformed")
-    found = found[np.searchsorted(found[:, OFFSET], position) :]
-    payloads = [body[start:stop] for start, stop in zip(found[:, START].tolist(), found[:, STOP].tolist(), strict=True)]
-    return Records(payloads, found[:, OFFSET], found[:, TIME].clip(-1, 2**62 // 1000) * 1000)
+    offsets, times, starts, stops = found[np.searchsorted(found[:, OFFSET], position) :].T.copy()
+    return Records(body, starts, stops, offsets, times.clip(-1, 2**62 // 1000) * 1000)
 
 
 @kernel
-def _locate(body: NDArray[np.uint8], batches: Ints) -> Ints:
+def _locate(body: Bytes, batches: Ints) -> Ints:
     """Walk Kafka's record format 2. Stops short at a record that overruns its batch."""
     found = np.empty((min(batches[:, COUNT].sum(), len(body)), 4), np.int64)
     count = limit = 0
@@ -99,7 +108,7 @@ def _locate(body: NDArray[np.uint8], batches: Ints) -> Ints:
 
 
 @kernel
-def _varint(body: NDArray[np.uint8], place: int, limit: int) -> tuple[int, int]:
+def _varint(body: Bytes, place: int, limit: int) -> tuple[int, int]:
     """A zigzag integer, and the place after it."""
     value = shift = 0
     while place < limit and shift < 63:

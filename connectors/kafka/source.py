@@ -14,6 +14,7 @@ from kafka.partitioner import murmur2
 
 from graphtide.connectors.kafka.cluster import Cluster
 from graphtide.connectors.kafka.records import Records, read_whole_batches, unpack
+from graphtide.connectors.kafka.uniform import decode_uniform
 from graphtide.connectors.records import ReadOptions, decode
 from graphtide.core.arrays import Bools, Ints
 from graphtide.stream.batch import DEFAULT_GRAPH, Reject
@@ -124,17 +125,16 @@ class Source:
         return [TopicPartition(self.topic, partition) for partition in partitions]
 
     def _decode(self, partition: int, records: Records) -> Delivery:
-        payloads, offsets, times = records
         rejects = []
-        if max(map(len, payloads), default=0) > RECORD_LIMIT:
-            fits = np.array([len(payload) <= RECORD_LIMIT for payload in payloads])
-            for index in np.flatnonzero(~fits):
-                reason = f"the record is larger than the limit of {RECORD_LIMIT >> 20} MiB"
-                start = payloads[index][:1000].decode(errors="replace")
-                rejects.append(Reject(f"{self.topic}/{partition}@{offsets[index]}", "too_large", reason, start))
-            payloads, offsets, times = [payloads[index] for index in np.flatnonzero(fits)], offsets[fits], times[fits]
-        decoded = decode(
-            payloads, times.tolist(), lambda index: f"{self.topic}/{partition}@{offsets[index]}", self._options
+        if (too_large := records.stops - records.starts > RECORD_LIMIT).any():
+            reason = f"the record is larger than the limit of {RECORD_LIMIT >> 20} MiB"
+            for offset, start in zip(records.offsets[too_large], records.starts[too_large], strict=True):
+                beginning = records.body[start : start + 1000].decode(errors="replace")
+                rejects.append(Reject(f"{self.topic}/{partition}@{offset}", "too_large", reason, beginning))
+            records = records.only(~too_large)
+        offsets, times = records.offsets, records.times
+        decoded = decode_uniform(records, self._options) or decode(
+            records.payloads(), times.tolist(), lambda at: f"{self.topic}/{partition}@{offsets[at]}", self._options
         )
         delivery = Delivery(partition, decoded.edges, offsets[decoded.record], rejects + decoded.rejects, self.topic)
         written = times[decoded.record]

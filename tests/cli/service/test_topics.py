@@ -167,6 +167,14 @@ def test_a_run_is_durable_without_being_told_where(tmp_path):
     assert by_graph(map(json.loads, out.read_text().splitlines())) == undisturbed(edges)
 
 
+def test_an_output_topic_is_created_where_the_broker_allows(tmp_path):
+    broker, edges, path = shared_broker(), stream(6), tmp_path / "edges.jsonl"
+    path.write_text("\n".join(as_json_lines(edges)))
+    assert main(["run", str(path), "--window=1h", "--out", broker.address("new-topic")]) == 0
+    with broker.reader("new-topic") as reader:
+        assert by_graph(reader.values()) == undisturbed(edges, flush=True)
+
+
 def test_a_missing_topic_and_an_absent_broker_are_explained(capsys):
     assert main(["run", shared_broker().address("absent"), "--window=1m"]) == 2
     assert "the topic absent does not exist" in capsys.readouterr().err

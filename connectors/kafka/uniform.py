@@ -1,0 +1,200 @@
+"""The quick way through records whose JSON objects all have one layout, as those of one producer do.
+
+A kernel checks each object against the first and cuts out its values, so that no Python object is made for an edge.
+What the values mean is still decided by `convert`. Anything unusual gives None, and the general decoder takes over.
+"""
+
+import re
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from graphtide.connectors.kafka.records import Bytes, Records
+from graphtide.connectors.records import Decoded, ReadOptions
+from graphtide.core.arrays import Ints
+from graphtide.core.compiled import kernel
+from graphtide.core.errors import InputError
+from graphtide.stream.reading.objects import find_paths
+from graphtide.stream.reading.options import ROLES, named_columns
+from graphtide.stream.reading.rows import Rows, convert
+
+TEXT, INTEGER, DECIMAL, UTC_TIME = range(4)
+_TYPES = {TEXT: pl.String, INTEGER: pl.Int64, DECIMAL: pl.Float64}
+_PAIR = re.compile(rb'"([^"]*)"\s*:\s*(?:"([^"]*)"|(-?[\d.]+))')
+_UTC_TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z")
+_MISFIT = -1
+_TAB, _NEWLINE, _QUOTE, _BACKSLASH, _MINUS, _POINT, _ZERO, _NINE, _ZULU = b'\t\n"\\-.09Z'
+_TIME_SHAPE = np.frombuffer(b"0000-00-00T00:00:00", np.uint8)
+
+
+class _Layout(NamedTuple):
+    """An object is piece 0, value 0, piece 1, value 1 and so on, ending with a piece."""
+
+    pieces: Bytes
+    ends: Ints  # of each piece
+    kinds: Ints  # of each value
+
+
+def decode_uniform(records: Records, options: ReadOptions) -> Decoded | None:
+    if not len(records.starts):
+        return None
+    first = records.body[records.starts[0] : records.stops[0]].partition(b"\n")[0]
+    if (found := _layout_of(first, options)) is None:
+        return None
+    layout, places = found
+    table, record, times = _cut(np.frombuffer(records.body, np.uint8), records.starts, records.stops, layout)
+    if not len(record):
+        return None
+    schema = {str(place): _TYPES[kind] for place, kind in enumerate(layout.kinds) if kind != UTC_TIME}
+    try:
+        values = pl.read_csv(
+            table.tobytes(), separator="\t", quote_char=None, has_header=False, schema={"": pl.String} | schema
+        )
+    except pl.exceptions.PolarsError:  # not UTF-8
+        return None
+    if any(column.has_nulls() for column in values.get_columns()[1:]):
+        values = values.fill_null("")
+    untimed = "time" not in places
+    columns = {"time": pl.repeat(None, len(record), dtype=pl.Float64, eager=True)} if untimed else {}
+    for role, place in places.items():
+        timed = layout.kinds[place] == UTC_TIME
+        columns[role] = pl.Series(times).cast(pl.Datetime("us", "UTC")) if timed else values.get_column(str(place))
+    edges, _, rejects = convert(
+        Rows(columns, lambda row: ("", "?")), options, records.times[record] if untimed else None
+    )
+    return None if rejects else Decoded(edges, record, [])
+
+
+def _layout_of(line: bytes, options: ReadOptions) -> tuple[_Layout, dict[str, int]] | None:
+    """The layout of a flat object of plain texts and numbers, and which value has which role."""
+    try:
+        fields = msgspec.json.decode(line, type=dict[str, str | int | float])
+        paths = find_paths(tuple(fields), options.columns)
+    except (msgspec.DecodeError, UnicodeDecodeError, InputError):
+        return None
+    if b"\\" in line or [pair[1].decode() for pair in _PAIR.finditer(line)] != list(fields):
+        return None
+    if not {"source", "target", *named_columns(options.columns)} <= paths.keys() <= set(ROLES):
+        return None
+    if any(len(path) > 1 for path in paths.values()):
+        return None
+    places = {role: list(fields).index(str(path[0])) for role, path in paths.items()}
+    pieces, kinds, start = [], [], 0
+    for place, pair in enumerate(_PAIR.finditer(line)):
+        if pair[2] is None:
+            fractional = place == places.get("weight") or b"." in pair[3]
+            kinds.append(DECIMAL if fractional else INTEGER)
+        else:
+            timed = place == places.get("time") and options.time_format is None and _UTC_TIME.fullmatch(pair[2])
+            kinds.append(UTC_TIME if timed else TEXT)
+        begin, end = pair.span(3 if pair[2] is None else 2)
+        pieces.append(line[start:begin])
+        start = end
+    if any(kinds[place] == DECIMAL for role, place in places.items() if role not in ("weight", "time")):
+        return None
+    pieces.append(line[start:])
+    ends = np.cumsum([len(piece) for piece in pieces])
+    return _Layout(np.frombuffer(b"".join(pieces), np.uint8), ends, np.array(kinds)), places
+
+
+@kernel
+def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout) -> tuple[Bytes, Ints, Ints]:
+    """The values as tab-separated lines, each line's record, and its UTC time. All are empty if an object differs."""
+    most = len(body) // len(layout.pieces) + 1
+    table, records, times = np.empty(len(body), np.uint8), np.empty(most, np.int64), np.zeros(most, np.int64)
+    size = rows = 0
+    misfit = table[:0], records[:0], times[:0]
+    for record in range(len(starts)):
+        at, stop = starts[record], stops[record]
+        while at < stop or at == starts[record]:
+            piece = 0
+            for place in range(len(layout.ends)):
+                length = layout.ends[place] - piece
+                if at + length > stop:
+                    return misfit
+                for step in range(length):
+                    if body[at + step] != layout.pieces[piece + step]:
+                        return misfit
+                at, piece = at + length, piece + length
+                if place == len(layout.kinds):
+                    break
+                kind = layout.kinds[place]
+                if kind == UTC_TIME:
+                    end, times[rows] = _utc_time(body, at, stop)
+                else:
+                    end = _text_end(body, at, stop) if kind == TEXT else _number_end(body, at, stop, kind == DECIMAL)
+                    table[size] = _TAB
+                    for step in range(end - at):
+                        table[size + 1 + step] = body[at + step]
+                    size += 1 + end - at
+                if end == _MISFIT:
+                    return misfit
+                at = end
+            if at < stop and body[at] != _NEWLINE:
+                return misfit
+            table[size], records[rows] = _NEWLINE, record
+            at, size, rows = at + 1, size + 1, rows + 1
+    return table[:size], records[:rows], times[:rows]
+
+
+@kernel
+def _text_end(body: Bytes, at: int, stop: int) -> int:
+    """Stops at the closing quote, or at an escape or a control character, which the next piece will not match."""
+    while at < stop and body[at] != _QUOTE and body[at] != _BACKSLASH and body[at] >= 32:
+        at += 1
+    return at
+
+
+@kernel
+def _digits_end(body: Bytes, at: int, stop: int) -> int:
+    while at < stop and _ZERO <= body[at] <= _NINE:
+        at += 1
+    return at
+
+
+@kernel
+def _number_end(body: Bytes, at: int, stop: int, fraction: bool) -> int:
+    at += at < stop and body[at] == _MINUS
+    end = _digits_end(body, at, stop)
+    if not 0 < end - at <= (15 if fraction else 19) or (body[at] == _ZERO and end > at + 1):
+        return _MISFIT
+    if fraction and end < stop and body[end] == _POINT:
+        last = _digits_end(body, end + 1, stop)
+        return last if last > end + 1 else _MISFIT
+    return end
+
+
+@kernel
+def _utc_time(body: Bytes, at: int, stop: int) -> tuple[int, int]:
+    """The end and the microseconds of a time such as 2026-01-05T09:00:00.25Z."""
+    end, packed = at + len(_TIME_SHAPE), 0
+    if end >= stop:
+        return _MISFIT, 0
+    for step in range(len(_TIME_SHAPE)):
+        if _TIME_SHAPE[step] == _ZERO and _ZERO <= body[at + step] <= _NINE:
+            packed = 10 * packed + int(body[at + step]) - _ZERO
+        elif body[at + step] != _TIME_SHAPE[step]:
+            return _MISFIT, 0
+    year, month, day = packed // 10**10, packed // 10**8 % 100, packed // 10**6 % 100
+    hour, minute, second = packed // 10**4 % 100, packed // 100 % 100, packed % 100
+    micros = 0
+    if body[end] == _POINT:
+        point, end = end, _digits_end(body, end + 1, stop)
+        if not 1 < end - point <= 10:
+            return _MISFIT, 0
+        for digit in range(point + 1, point + 7):
+            micros = 10 * micros + (int(body[digit]) - _ZERO if digit < end else 0)
+    days = _month_start(year, month) + day - 1
+    real = year >= 1970 and 1 <= month <= 12 and day >= 1 and days < _month_start(year, month + 1)
+    if not (real and hour < 24 and minute < 60 and second < 60 and end < stop and body[end] == _ZULU):
+        return _MISFIT, 0
+    return end + 1, (((days * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000 + micros
+
+
+@kernel
+def _month_start(year: int, month: int) -> int:
+    """Days since 1970. Years are counted from March, so that the leap day comes last; month 13 is the next January."""
+    year, month = (year - 1, month + 9) if month < 3 else (year, month - 3)
+    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719_468
