@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 PLANTED = {
     "birth": "a new group of {} appears",
     "merge": "two groups become one of {}",
-    "split": "a group of {} drifts apart",
+    "split": "a group of {} splits",
     "death": "a group of {} falls silent",
     "resurgence": "the silent group is back",
-    "reshuffle": "a quarter of all members switch groups",
+    "reshuffle": "a quarter switch groups",
 }
 TOLD = ("birth", "death", "resurgence", "merge", "split", "phase.change")
 PATIENCE = 4  # windows after a change is complete within which a report of it counts
@@ -121,7 +121,7 @@ def _plant(step: "Step") -> Plant | None:
         return None
     first = step.window - transition.fade // 2
     text = PLANTED[transition.kind].format(len(transition.members))
-    fading = f" over {transition.fade + 1} hours" if transition.fade else ""
+    fading = f" over {transition.fade + 1} h" if transition.fade else ""
     return Plant(transition.kind, text + fading, range(first, first + transition.fade + PATIENCE))
 
 
@@ -171,10 +171,10 @@ def _scoreboard(plants: list[Plant]) -> "Table":
     from rich import box
     from rich.table import Table
 
-    table = Table("When", "Planted", "Found", "Phase change", box=box.SIMPLE_HEAD)
+    table = Table("When", "Planted", "Transition", "Phase change", box=box.SIMPLE_HEAD)
     for plant in plants:
         delays = {kind: window - plant.reach.start for kind, window in plant.found.items()}
         seen = {kind: f"{delay} h later" if delay else "at once" for kind, delay in delays.items()}
-        named = f"{plant.kind}, {seen[plant.kind]}" if plant.kind in seen else "missed" if plant.kind in TOLD else ""
+        named = seen.get(plant.kind, "missed") if plant.kind in TOLD else "–"
         table.add_row(_clock(plant.reach.start), plant.text, named, seen.get("phase.change", "missed"))
     return table

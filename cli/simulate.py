@@ -127,7 +127,10 @@ def _model(arguments: argparse.Namespace) -> "Plan | Callable[[int], Series]":
         given["changes"] = tuple(map(_change, given["changes"]))
     elif given.get("communities", 4) >= 4:
         given.setdefault("change_every", CHANGE_EVERY)
-    return Plan(**given)
+    plan = Plan(**given)
+    if late := next((change for change in plan.changes if plan.windows and change.window >= plan.windows), None):
+        raise InputError(f"the {late.kind} in window {late.window} comes after the last window: raise --windows")
+    return plan
 
 
 def _change(text: str) -> "Change":

@@ -67,7 +67,11 @@ def listed(names: Sequence[str], total: int = 0) -> str:
     shown = list(names if total <= NAMED + 1 else names[:NAMED])
     if total > len(shown):
         shown.append(f"{total - len(shown):,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return joined(shown)
+
+
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def _size(event: events.CommunityEvent | events.SeedChange) -> str:

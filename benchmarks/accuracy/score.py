@@ -95,7 +95,7 @@ class Sheet:
             self.seed_f1.append(float(pairs.filter(true=home, community=f"seed:{seed}")["f1"].sum()))
         if len(self.beliefs) > 1:
             both = self.beliefs[-2].join(self.beliefs[-1], on="node")
-            self.flicker[step.window] = (both["community"] != both["community_right"]).sum() / max(both.height, 1)
+            self.flicker[step.window] = int((both["community"] != both["community_right"]).sum()) / max(both.height, 1)
 
     def figures(self) -> Figures:
         """Those that apply: a stream without changes has no F1, and a change detector has no members."""

@@ -25,7 +25,7 @@ SYMBOLS = {
     "forecast.split": "bowtie-open",
 }
 MOST_RIBBONS = 300
-LEAST_RIBBON = 0.08  # share of a community that has to move
+LEAST_RIBBON = 0.12  # share of a community that has to move
 RIBBON_WIDTH = 0.014  # of the axis, to each side of the move
 NUMBERED_CHANGES = 36
 HOVER_POINTS = 60  # along a band
@@ -41,20 +41,21 @@ def draw(history: History, axis: TimeAxis, lanes: Lanes) -> Figure:
         *_changes(history, axis, lanes),
         *_marks(history, axis, lanes),
     ]
-    titles = [f"{lanes.left_out:,} {OTHERS}" if name == OTHERS else safe(name) for name in lanes.centres]
-    rows = {"range": [lanes.height, -HEADROOM], "tickvals": list(lanes.centres.values()), "ticktext": titles}
+    titles = [f"{lanes.left_out:,} {OTHERS}" if row == [OTHERS] else safe(", ".join(row), 14) for row in lanes.rows]
+    centres = [lanes.centres[row[0]] for row in lanes.rows]
+    rows = {"range": [lanes.height, -HEADROOM], "tickvals": centres, "ticktext": titles}
     return axis.figure(
         traces,
         top=36,
         height=round(lanes.height) + HEADROOM + 36 + 48,
         yaxis=rows | {"fixedrange": True, "showgrid": False, "zeroline": False, "ticklabelstandoff": 6},
         showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
     )
 
 
 def _area(xs: list[list[float]], ys: list[list[float]], colour: str) -> Spec:
-    style = {"mode": "none", "fill": "toself", "fillcolor": colour, "showlegend": False}
+    style = {"mode": "none", "line": {"simplify": False}, "fill": "toself", "fillcolor": colour, "showlegend": False}
     return {"x": strokes(xs), "y": strokes([round(y, 1) for y in outline] for outline in ys)} | style
 
 
@@ -71,7 +72,7 @@ def _band(name: str, starts: list[int], axis: TimeAxis, lanes: Lanes) -> Iterato
                 halves += [half, half]
             xs.append(times + times[::-1])
             ys.append([centre - half for half in halves] + [centre + half for half in halves[::-1]])
-    yield _area(xs, ys, translucent(lanes.colour(name), 0.35) if name == OTHERS else lanes.colour(name))
+    yield _area(xs, ys, translucent(lanes.colours[name], 0.35) if name == OTHERS else lanes.colours[name])
     living = [place for place, size in enumerate(sizes) if size]
     sampled = living[:: len(living) // HOVER_POINTS + 1]
     yield {
@@ -80,7 +81,7 @@ def _band(name: str, starts: list[int], axis: TimeAxis, lanes: Lanes) -> Iterato
         "hovertext": [f"{safe(name)}: {counted(sizes[place], 'member')}" for place in sampled],
         "hoverinfo": "x+text",
         "mode": "markers",
-        "marker": {"opacity": 0, "color": lanes.colour(name)},
+        "marker": {"opacity": 0, "color": lanes.colours[name]},
         "showlegend": False,
     }
 
@@ -99,24 +100,26 @@ def _ribbons(history: History, axis: TimeAxis, lanes: Lanes) -> Iterator[Spec]:
             # The ribbon leaves and arrives by the sides of the bands that face each other.
             facing = np.sign(lanes.centres[destination] - lanes.centres[origin]) * np.array([1, -1])
             bands = np.array([lanes.thickness(size) for size in sizes]) / 2
-            halves = bands * count / sizes
+            halves = bands * np.sqrt(count / np.array(sizes))
             centres = [lanes.centres[origin], lanes.centres[destination]] + facing * (bands - halves)
             centre, half = np.interp(eased, [0, 1], centres), np.interp(eased, [0, 1], halves)
             times = axis.along(time, along * RIBBON_WIDTH).tolist()
             xs[origin].append(times + times[::-1])
             ys[origin].append((centre - half).tolist() + (centre + half).tolist()[::-1])
-    return (_area(xs[origin], ys[origin], translucent(lanes.colour(origin), 0.5)) for origin in xs)
+    return (_area(xs[origin], ys[origin], translucent(lanes.colours[origin], 0.5)) for origin in xs)
 
 
 def _changes(history: History, axis: TimeAxis, lanes: Lanes) -> Iterator[Spec]:
     """A line for each phase change, and the number by which each change is listed."""
     starts = [phase.start for phase in axis.phases if phase.start > history.start]
     if starts:
+        # A great many lines would hide the bands.
+        reach = lanes.height if len(starts) <= NUMBERED_CHANGES else 0
         yield {
             "x": strokes([start, start] for start in starts),
-            "y": strokes([-HEADROOM / 2, lanes.height] for _ in starts),
+            "y": strokes([-HEADROOM / 2, reach] for _ in starts),
             "mode": "lines",
-            "line": {"color": ALARM, "width": 1.2 if len(starts) <= NUMBERED_CHANGES else 0.4},
+            "line": {"color": ALARM, "width": 1.2},
             "name": "phase change",
         }
     colours = [ALARM if change.phase else MUTED for change in history.changes]

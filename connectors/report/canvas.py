@@ -24,6 +24,7 @@ PALETTE = (
 )
 LONG_GAP = 0.04  # share of the whole span from which a stretch without events is cut out
 MOST_PHASES = 300
+TICKS = 12
 
 
 def safe(text: str, longest: int = 1000) -> str:
@@ -67,10 +68,10 @@ class TimeAxis:
         least = max(LONG_GAP * (self.end - self.start), 6 * history.readings.stride * self.window)
         self.gaps = [(a.end, b.start) for a, b in itertools.pairwise(readings) if b.start - a.end > least]
         self._times = np.array([self.start, *itertools.chain(*self.gaps), self.end], float)
-        # A gap keeps the width of one window, so that the mapping can be turned round.
         steps = np.diff(self._times)
-        steps[1::2] = self.window
-        self._places = np.concatenate([[0], np.cumsum(steps)]) / steps.sum()
+        steps[1::2] = self.window  # what is left of a gap
+        self._shown = steps.sum()
+        self._places = np.concatenate([[0], np.cumsum(steps)]) / self._shown
         self.phases = list(history.phases)[-MOST_PHASES:]
 
     def along(self, time: int, shares: Floats) -> Floats:
@@ -106,12 +107,17 @@ class TimeAxis:
         axis = {
             "type": "date",
             "range": self.dates([self.start, self.end]),
-            "rangebreaks": [{"bounds": self.dates(gap)} for gap in self.gaps],
+            "rangebreaks": [{"bounds": self.dates([start + self.window, end])} for start, end in self.gaps],
+            "nticks": round(TICKS * (self.end - self.start) / self._shown),
             "showgrid": False,
             "ticks": "outside",
             "linecolor": MUTED,
             "tickcolor": MUTED,
         }
         margin = {"l": 96, "r": 24, "t": top, "b": 48, "autoexpand": False}
-        dated = [trace | {"x": self.dates(trace["x"])} for trace in traces]
+        dated = [trace | {"x": self.dates(map(self._uncut, trace["x"]))} for trace in traces]
         return figure(dated, xaxis=axis, margin=margin, shapes=shapes, **layout)
+
+    def _uncut(self, time: float | None) -> float | None:
+        """Plotly would drop a point that lies in a cut, and so break its outline."""
+        return next((end for start, end in self.gaps if time is not None and start < time < end), time)

@@ -61,6 +61,8 @@ class Charts:
             line = {"color": colour, "width": 1.8, "shape": "hv", "dash": dash}
             traces.append(steps | {"y": values, "yaxis": "y2", "line": line, "name": field, "hoverinfo": "x+y+name"})
         scale = {"fixedrange": True, "gridcolor": FAINT, "zeroline": False, "nticks": 5}
+        counts = [count for each in figures for count in (each.rank, each.communities)]
+        whole = {"dtick": 1} if max(counts) - min(counts) < 5 else {}
         chart = self.axis.figure(
             traces,
             top=36,
@@ -69,7 +71,7 @@ class Charts:
             legend=LEGEND,
             annotations=self._phase_names(),
             yaxis=scale | {"domain": [0.42, 0.92], "title": {"text": "× threshold"}, "rangemode": "tozero"},
-            yaxis2=scale | {"domain": [0, 0.34], "title": {"text": "count"}, "tickformat": ",~r"},
+            yaxis2=scale | {"domain": [0, 0.34], "title": {"text": "count"}, "tickformat": ",~r"} | whole,
         )
         return chart.update_xaxes(anchor="y2")
 
@@ -113,7 +115,10 @@ class Charts:
         changes = self.history.changes
         if not -len(changes) <= index < len(changes):
             raise InputError(f"there is no change {index}: this graph has {counted(len(changes), 'change')}")
-        return pictures.before_and_after(changes[index].picture(), self.axis, self.lanes.colour)
+        scene = changes[index].picture()
+        colours = self.lanes.palette(scene.before.communities + scene.after.communities)
+        return pictures.before_and_after(scene, self.axis, colours)
 
     def density(self) -> Figure:
-        return pictures.density(*miniature(self.history.recent), self.lanes.colour)
+        ties, communities = miniature(self.history.recent)
+        return pictures.density(ties, communities, self.lanes.palette(communities))

@@ -20,12 +20,14 @@ MOST_FRAMES = 400
 FRAME_COMMUNITIES = 2000  # the largest, whose sizes a frame keeps
 MOST_NOTES = 5000
 MOST_CHANGES = 200
+CHANGE_NOTES = 50  # from one window
 MOST_SEEDS = 200
 SEED_NOTES = 100
 RECENT = 8  # outcomes held, since a change is reported a few windows after it began
 SETTLING = 2  # windows within which further events belong to the same change
 EXPOSURE = 3  # windows whose ties a picture shows
-TRANSITIONS = (events.Birth, events.Death, events.Resurgence, events.Merge, events.Split)
+PHASE_CHANGE = "phase.change"
+TRANSITIONS = tuple(f"community.{kind}" for kind in ("birth", "death", "resurgence", "merge", "split"))
 
 Item = TypeVar("Item")
 
@@ -89,17 +91,23 @@ class Change:
     before: list[Outcome]
     after: list[Outcome] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    tally: Counter[str] = field(default_factory=Counter)  # of its transitions, by type
+    reported: int = 0  # the start of the last window that added to it
     phase: Phase | None = None
     scene: Scene | None = None
 
+    @property
+    def transitions(self) -> list[Note]:
+        return [note for note in self.notes if note.type in TRANSITIONS]
+
     def picture(self) -> Scene:
-        transitions = [note for note in self.notes if note.type != "phase.change"]
-        concerned = [community for note in transitions or self.notes for community in note.communities]
+        concerned = [community for note in self.transitions or self.notes for community in note.communities]
         return self.scene or before_and_after(self.before, self.after[-EXPOSURE:], concerned)
 
     def seal(self) -> None:
         """Take the picture and let the windows go."""
-        self.scene, self.before, self.after = self.picture(), [], []
+        if not self.scene:
+            self.scene, self.before, self.after = self.picture(), [], []
 
 
 class History:
@@ -128,13 +136,13 @@ class History:
         self.edge_events += outcome.figures.edge_events
         if self.opened is None and outcome.figures.communities:
             self.opened = outcome.start
-        if (change := self._open_change()) and self.windows > change.last_window:
-            change.seal()
+        if self.changes and self.windows > self.changes[-1].last_window:
+            self.changes[-1].seal()
         opening = self.opened == outcome.start
         news = [event for event in outcome.events if not (opening and isinstance(event, events.Birth))]
-        for event in news:
-            self._record(event)
-        if opening or self.windows % self.frames.stride == 0 or any(isinstance(each, TRANSITIONS) for each in news):
+        if notes := [note for note in map(self._record, news) if note.type in (*TRANSITIONS, PHASE_CHANGE)]:
+            self._extend_changes(notes)
+        if opening or notes or self.windows % self.frames.stride == 0:
             self.catch_up()
 
     def catch_up(self) -> None:
@@ -146,43 +154,41 @@ class History:
             self.frames.add(self.windows - 1, Frame(outcome.start, outcome.end, sizes, members.height))
             self.moves.add(outcome.start, members)
 
-    def _record(self, event: events.AnyEvent) -> None:
+    def _record(self, event: events.AnyEvent) -> Note:
         note = Note(self.recent[-1].start, event.type, describe(event, self.zone), *_subject(event))
         self.counts[event.type] += 1
-        if isinstance(event, events.SeedChange):
-            if event.seed in self.seeds or len(self.seeds) < MOST_SEEDS:
-                self.seeds.setdefault(event.seed, deque(maxlen=SEED_NOTES)).append(note)
-            return
-        self.notes.append(note)
+        if not isinstance(event, events.SeedChange):
+            self.notes.append(note)
+        elif event.seed in self.seeds or len(self.seeds) < MOST_SEEDS:
+            self.seeds.setdefault(event.seed, deque(maxlen=SEED_NOTES)).append(note)
         if isinstance(event, events.PhaseChange):
             start = (event.changed_at - EPOCH) // timedelta(microseconds=1)
             self.phases.append(Phase(start, event.phase, event.repeats))
-            self._join_change(note, self.phases[-1])
-        elif isinstance(event, TRANSITIONS):
-            self._join_change(note, None)
+        return note
 
-    def _open_change(self) -> Change | None:
-        return self.changes[-1] if self.changes and not self.changes[-1].scene else None
-
-    def _join_change(self, note: Note, phase: Phase | None) -> None:
-        began = phase.start if phase else note.time
-        change = self._open_change()
-        if change and phase and change.phase:
+    def _extend_changes(self, notes: list[Note]) -> None:
+        """Add this window's transitions and phase change to the change that is open, or begin another."""
+        phase = self.phases[-1] if any(note.type == PHASE_CHANGE for note in notes) else None
+        began = phase.start if phase else self.recent[-1].start
+        change = self.changes[-1] if self.changes else None
+        if change and phase and (change.phase or began > change.time):
             change.seal()
         if not change or change.scene:
-            # A transition is confirmed after its members have moved, so look a little further back if that is safe.
-            settled = self.changes[-1].notes[-1].time if self.changes else self.opened or self.start
+            settled = change.reported if change else self.opened or self.start
             earlier = [each for each in self.recent if each.start < began] or [self.recent[0]]
             calm = [each for each in earlier if each.start >= settled] or earlier[-1:]
+            # Members may move before a transition is confirmed, and only a phase change says when they began to.
             calm = calm if phase else calm[:-SETTLING] or calm[:1]
             change = Change(began, self.windows + SETTLING, calm[-EXPOSURE:])
             self.changes.append(change)
             self._prune_changes()
         if phase:
-            change.phase, change.time = phase, phase.start
+            change.phase, change.time = phase, began
             change.before = [each for each in change.before if each.start < began] or change.before[:1]
-        change.notes.append(note)
-        change.after = [each for each in self.recent if each.start >= change.time] or [self.recent[-1]]
+        change.reported = self.recent[-1].start
+        change.notes += notes[-CHANGE_NOTES:]
+        change.tally.update(note.type for note in notes if note.type in TRANSITIONS)
+        change.after = [each for each in self.recent if each.start >= change.time]
 
     def _prune_changes(self) -> None:
         if len(self.changes) > MOST_CHANGES:

@@ -20,7 +20,8 @@ class Moves:
             return
         both = members.join(earlier.rename({"community": "origin"}), on="node", how="full", coalesce=True)
         moved = both.filter(pl.col("community").ne_missing(pl.col("origin")))
-        self._log.vstack(moved.select("node", "community", time=pl.lit(time, pl.Int64)), in_place=True)
+        # Adding nothing copies the names, which would otherwise keep all of their window's text alive.
+        self._log.extend(moved.select(pl.col("node", "community") + "", time=pl.lit(time, pl.Int64)))
         flows = moved.drop_nulls().group_by("origin", "community").len().filter(pl.col("len") >= LEAST_FLOW)
         self._flows += flows.select(pl.lit(time, pl.Int64), pl.all()).sort(pl.all()).rows()
         if len(self._flows) > MOST_FLOWS:
@@ -37,6 +38,17 @@ class Moves:
     def flows(self) -> list[tuple[int, str, str, int]]:
         """Time, origin, destination and how many moved."""
         return self._flows
+
+    def likeness(self, communities: list[str], end: int) -> dict[tuple[str, str], float]:
+        """The Jaccard index of two communities' regulars: those who were members for half of its life or more."""
+        stay = pl.col("time").shift(-1).over("node").fill_null(end) - pl.col("time")
+        stays = self._log.with_columns(stay=stay).filter(pl.col("community").is_in(communities))
+        stays = stays.group_by("node", "community").agg(pl.sum("stay"))
+        regulars = stays.filter(2 * pl.col("stay") >= pl.max("stay").over("community"))
+        regulars = regulars.with_columns(size=pl.len().over("community"))
+        jaccard = pl.len() / (pl.first("size") + pl.first("size_right") - pl.len())
+        pairs = regulars.join(regulars, on="node").group_by("community", "community_right").agg(jaccard)
+        return {(one, other): index for one, other, index in pairs.iter_rows()}
 
     def log(self) -> pl.DataFrame:
         """Node, community (null on leaving all) and time, by node and then time."""

@@ -1,17 +1,19 @@
 """The report's page. Jinja escapes its text, and its script reads the charts as data."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import jinja2
 from plotly.offline import get_plotlyjs
 
+from graphtide.connectors.report.alluvial import NUMBERED_CHANGES
 from graphtide.connectors.report.charts import Charts
-from graphtide.connectors.report.history import Change
-from graphtide.connectors.sentences import counted, listed
+from graphtide.connectors.report.history import TRANSITIONS, Change
+from graphtide.connectors.sentences import counted, joined, listed
 
-TRANSITION_WORDS = ("birth", "death", "resurgence", "merge", "split")
+MANY_MOVED = 0.05  # of the nodes in a change's picture
 
 
 def render(title: str, preface: Sequence[str], graphs: Sequence[Charts]) -> str:
@@ -25,6 +27,7 @@ def render(title: str, preface: Sequence[str], graphs: Sequence[Charts]) -> str:
         data=[_data(charts) for charts in graphs],
         plotly=get_plotlyjs(),
         counted=counted,
+        numbered=NUMBERED_CHANGES,
         headline=_headline,
         tally=_tally,
     )
@@ -46,26 +49,27 @@ def _data(charts: Charts) -> dict[str, Any]:
     }
 
 
-def _tally(charts: Charts) -> str:
+def _tally(counts: Counter[str]) -> str:
     """Such as "2 merges and 1 split"."""
-    counts = {word: charts.history.counts[f"community.{word}"] for word in TRANSITION_WORDS}
-    found = [counted(count, word) for word, count in counts.items() if count]
-    return " and ".join(filter(None, [", ".join(found[:-1]), *found[-1:]])) or "no births, deaths, merges or splits"
+    return joined([counted(counts[kind], kind.removeprefix("community.")) for kind in TRANSITIONS if counts[kind]])
 
 
 def _headline(change: Change) -> str:
     """A change in a few words."""
-    transitions = [note for note in change.notes if note.type != "phase.change"]
-    if not transitions:
-        return "Ties shifted, but the communities remain"
-    if len(transitions) > 1:
-        kinds = [note.type.removeprefix("community.") for note in transitions]
-        return ", ".join(counted(kinds.count(kind), kind) for kind in dict.fromkeys(kinds))
-    first, *_ = communities = transitions[0].communities
+    scene = change.picture()
+    if not change.tally:
+        moved = scene.moved >= MANY_MOVED * max(sum(scene.counts), 1)
+        return f"{counted(scene.moved, 'node')} changed community" if moved else "Ties shifted"
+    if change.tally.total() > 1:
+        before, after = scene.before.total, scene.after.total
+        effect = f" ({before:,} → {after:,} communities)" if before != after else ""
+        return _tally(change.tally) + effect
+    (note,) = change.transitions
+    first = note.communities[0]
     return {
         "community.birth": f"{first} appeared",
         "community.death": f"{first} ended",
         "community.resurgence": f"{first} came back",
-        "community.merge": f"{listed(communities)} merged",
-        "community.split": f"{first} split in {len(communities)}",
-    }[transitions[0].type]
+        "community.merge": f"{listed(note.communities)} merged",
+        "community.split": f"{first} split in {len(note.communities)}",
+    }[note.type]

@@ -1,8 +1,7 @@
 """Pictures of the graph itself: before and after a change, and its spectral density."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from plotly.graph_objects import Figure
@@ -23,13 +22,12 @@ from graphtide.connectors.report.scenes import Scene, Side
 from graphtide.core.arrays import Floats
 from graphtide.core.geometry import spectral
 
-Colours = Callable[[str], str]
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 GRID = 70  # cells along a side of the density plot
 HIDDEN = {"visible": False, "fixedrange": True}
 
 
-def before_and_after(scene: Scene, axis: TimeAxis, colour: Colours) -> Figure:
+def before_and_after(scene: Scene, axis: TimeAxis, colours: dict[str, str]) -> Figure:
     """Each community is a disc of dots. A dot keeps its first community's colour, so that it can be followed."""
     if not scene.names:
         return blank("No community took part in this change.")
@@ -52,21 +50,20 @@ def before_and_after(scene: Scene, axis: TimeAxis, colour: Colours) -> Figure:
         lines = {"x": strokes(dots[side.lines, 0].tolist()), "y": strokes(dots[side.lines, 1].tolist())}
         traces.append(panel | lines | {"mode": "lines", "line": {"color": translucent(MUTED, 0.4), "width": 0.7}})
         marker = {
-            "color": [colour(origin) for origin in origins],
+            "color": [colours[origin] for origin in origins],
             "symbol": ["circle" if community else "circle-open" for community in side.communities],
             "size": 7 if reach[1] < 22 else 5,
         }
         points = {"x": dots[:, 0].tolist(), "y": dots[:, 1].tolist(), "hovertext": hover, "hoverinfo": "text"}
         traces.append(panel | points | {"mode": "markers", "marker": marker})
         for community, ((x, y), radius) in discs.items():
-            text = f"<b>{safe(community)}</b> ({side.sizes[community]:,})" if community else "in no community"
-            below = y < -1e-6
-            notes.append(
-                label(text, x, y + (-radius if below else radius), yanchor="top" if below else "bottom", **refs)
-            )
+            shown = sum(count for count, each in zip(scene.counts, side.communities, strict=True) if each == community)
+            text = _caption(community, shown, side.sizes[community]) if community else "in no community"
+            anchor, edge = ("top", y - radius) if y < 0 else ("bottom", y + radius)
+            notes.append(label(text, x, edge, yanchor=anchor, **refs))
             if community:
                 box = {"x0": x - radius, "x1": x + radius, "y0": y - radius, "y1": y + radius}
-                fill = {"fillcolor": translucent(colour(community), 0.14), "line": {"width": 0}, "layer": "below"}
+                fill = {"fillcolor": translucent(colours[community], 0.14), "line": {"width": 0}, "layer": "below"}
                 shapes.append({"type": "circle"} | box | fill | refs)
         heading = f"<b>{title}</b>, as of {axis.words(side.end)}"
         notes.append(
@@ -84,6 +81,11 @@ def before_and_after(scene: Scene, axis: TimeAxis, colour: Colours) -> Figure:
     )
 
 
+def _caption(community: str, shown: int, size: int) -> str:
+    name = f"<b>{safe(community)}</b>"
+    return f"{name} ({size:,})" if 2 * shown > size else f"{shown:,} of {name}"
+
+
 def _panels(reach: Floats) -> Iterator[tuple[str, Spec]]:
     for number, domain in ((1, [0, 0.49]), (2, [0.51, 1])):
         yield f"xaxis{number}", HIDDEN | {"domain": domain, "range": [-reach[0], reach[0]], "anchor": f"y{number}"}
@@ -92,13 +94,13 @@ def _panels(reach: Floats) -> Iterator[tuple[str, Spec]]:
 
 def _discs(side: Side) -> tuple[Floats, dict[str | None, tuple[Floats, float]]]:
     """Where each dot lies, and each disc's centre and radius. Discs sit on an ellipse, and dots on a sunflower."""
-    groups: dict[str | None, list[int]] = defaultdict(list)
+    groups: dict[str | None, list[int]] = {name: [] for name in sorted(set(side.communities), key=str)}
     for dot, community in enumerate(side.communities):
         groups[community].append(dot)
     radii = np.sqrt([len(group) for group in groups.values()]) + 0.6
-    room = radii + 2
+    room = radii + 1.5
     angles = np.pi - 2 * np.pi * (np.cumsum(room) - room / 2 - room[0] / 2) / room.sum()
-    centres = np.stack([1.5 * np.cos(angles), np.sin(angles)], axis=1)
+    centres = np.stack([1.25 * np.cos(angles), np.sin(angles)], axis=1)
     one, other = np.triu_indices(len(groups), 1)
     centres *= np.max((room[one] + room[other]) / np.linalg.norm(centres[one] - centres[other], axis=1), initial=0)
     dots = np.zeros((len(side.communities), 2))
@@ -109,7 +111,7 @@ def _discs(side: Side) -> tuple[Floats, dict[str | None, tuple[Floats, float]]]:
     return dots.round(2), dict(zip(groups, zip(centres.round(2), radii.tolist(), strict=True), strict=True))
 
 
-def density(ties: Floats, communities: list[str], colour: Colours) -> Figure:
+def density(ties: Floats, communities: list[str], colours: dict[str, str]) -> Figure:
     """The density of dots in the plane of the Laplacian's second and third eigenvectors."""
     tied = np.flatnonzero(ties.any(axis=0))
     if len(tied) < 4:
@@ -135,7 +137,7 @@ def density(ties: Floats, communities: list[str], colour: Colours) -> Figure:
     }
     dots = [
         dict(zip("xy", places[names == name].round(4).T.tolist(), strict=True))
-        | {"mode": "markers", "marker": {"color": colour(name), "size": 6}, "name": safe(name), "hoverinfo": "name"}
+        | {"mode": "markers", "marker": {"color": colours[name], "size": 6}, "name": safe(name), "hoverinfo": "name"}
         for name in dict.fromkeys(names.tolist())
     ]
     axes = {"showgrid": False, "zeroline": False, "showticklabels": False, "showline": True, "linecolor": FAINT}

@@ -20,8 +20,8 @@ STRAY = 0.3  # a group too small for a dot is left out, unless it is this share 
 
 
 class Side(NamedTuple):
-    start: int
     end: int
+    total: int  # communities in the whole graph
     communities: list[str | None]  # of each dot
     sizes: dict[str, int]
     lines: Ints  # (count, 2): a sample of the ties between dots
@@ -30,13 +30,16 @@ class Side(NamedTuple):
 class Scene(NamedTuple):
     names: list[str]  # one node of each dot
     counts: list[int]  # how many it stands for
+    moved: int  # nodes of the whole graph that went from one community to another
     before: Side
     after: Side
 
 
 def placed(outcome: Outcome) -> pl.DataFrame:
-    """Node and community, without the communities around seeds."""
+    """Node and community. Those around seeds overlap the rest, so they count only where there are no others."""
     members = outcome.memberships().select(pl.col("node", "community").cast(pl.String))
+    if not outcome.figures.communities:
+        return members.sort("community").unique("node", keep="first", maintain_order=True)
     return members.filter(~pl.col("community").str.starts_with("seed:"))
 
 
@@ -52,15 +55,16 @@ def before_and_after(before: Sequence[Outcome], after: Sequence[Outcome], concer
     lines_per_weight = min(LINES_PER_DOT * dots.height, PICTURE_LINES) / max(ties[0].sum(), ties[1].sum(), 1e-300)
     sides = [
         Side(
-            outcomes[0].start,
             outcomes[-1].end,
+            outcomes[-1].figures.communities,
             dots[side].to_list(),
             dict(everyone.filter(pl.col(side).is_in(dots[side].implode())).group_by(side).len().iter_rows()),
             _sample(weights * lines_per_weight),
         )
         for side, outcomes, weights in zip(("before", "after"), (before, after), ties, strict=True)
     ]
-    return Scene(dots["node"].to_list(), dots["count"].to_list(), *sides)
+    moved = everyone.filter(pl.col("before") != pl.col("after")).height
+    return Scene(dots["node"].to_list(), dots["count"].to_list(), moved, *sides)
 
 
 def miniature(recent: Sequence[Outcome]) -> tuple[Floats, list[str]]:
@@ -83,7 +87,7 @@ def _as_dots(nodes: pl.DataFrame, dots: int) -> pl.DataFrame:
     per_dot = max(math.ceil(nodes.height / dots), 1)
     alike = pl.len().over(kinds)
     sizeable = [(alike >= STRAY * pl.len().over(kind)) & pl.col(kind).is_not_null() for kind in kinds]
-    kept = nodes.filter(pl.any_horizontal(alike >= per_dot / 2, *sizeable)).sort(*kinds, "node")
+    kept = nodes.filter(pl.any_horizontal(alike > per_dot / 2, *sizeable)).sort(*kinds, "node")
     place = pl.int_range(pl.len()).over(kinds) * (alike / per_dot).ceil() // alike
     return kept.with_columns(dot=pl.struct(*kinds, place.alias("place")).rle_id())
 
