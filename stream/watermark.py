@@ -41,7 +41,8 @@ def judge(stamps: Ints, memory: Ints, closed: int, latest: int) -> Ruling:
     while row < len(stamps):
         far_rows = 0
         if latest != NEVER and row >= witnessed:
-            while far_rows < WITNESSES and row + far_rows < len(stamps) and stamps[row + far_rows, TIME] > latest + FAR:
+            horizon = max(latest, memory[WITNESSES - 1, TIME]) + FAR
+            while far_rows < WITNESSES and row + far_rows < len(stamps) and stamps[row + far_rows, TIME] > horizon:
                 far_rows += 1
         if far_rows == WITNESSES:
             witnessed = row + WITNESSES

@@ -72,6 +72,11 @@ def test_a_gap_of_years_is_followed(gap):
     assert progress.accepted == 7
 
 
+def test_a_stream_of_one_event_in_four_years_loses_none():
+    closed, aside, _ = run(batch([4 * YEAR * step for step in range(5)]))
+    assert (len(closed), aside) == (5, [])
+
+
 def test_graphs_hours_apart_keep_their_own_time():
     seconds = [second + ahead for second in range(30) for ahead in (0, 36_000)]
     closed, aside, _ = run(batch(seconds, ["behind", "ahead"] * 30))
@@ -84,6 +89,25 @@ def test_a_window_waits_for_the_slowest_lane():
     tracker = Tracker(plan)
     assert windows(tracker.feed(batch(range(100)), lane=0)) == []
     assert windows(tracker.feed(batch(range(25)), lane=1)) == [("default", 0, 20), ("default", 10, 20)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_how_lanes_interleave_changes_nothing(seed):
+    random = np.random.default_rng(seed)
+    seconds = np.arange(600) / 3 - random.exponential(2, 600)
+    lanes = [batch(seconds[lane::3], random.choice(["x", "y"], 200).tolist()) for lane in range(3)]
+
+    def interleaved(order):
+        tracker = Tracker(msgspec.structs.replace(Tracker("10s").plan, lanes=3))
+        slices = [lane.iter_slices(10) for lane in lanes]
+        steps = [tracker.feed(next(slices[lane]), lane=lane) for lane in order]
+        return sorted(windows(*steps)), sorted(row.record for step in steps for row in step.late)
+
+    one_after_another = np.repeat(range(3), 20)
+    closed, late = interleaved(one_after_another)
+    assert closed
+    assert late
+    assert interleaved(random.permutation(one_after_another)) == (closed, late)
 
 
 steps_in_time = st.sampled_from([0, 1, 1, 2, 4, 9, -3, -15, 50, 20 * YEAR])

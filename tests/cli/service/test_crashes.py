@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import polars as pl
 import pytest
 
 from graphtide.cli.main import main
@@ -41,13 +42,19 @@ def own_broker():
 
 def test_kills_a_broker_restart_a_frozen_worker_and_a_full_disk(own_broker, serve):
     service, luck = serve(3, own_broker), random.Random(0)
-    edges = stream(3 * (KILLS + 6), graphs=3)
+    edges = stream(3 * (KILLS + 6), graphs=3).with_columns(pl.col("graph").replace("g0", "default"))
     slices = iter(parts(edges, KILLS + 6))
-    options = ["--seed=n3", "--checkpoint-every=50ms", "--partition-wait=100ms", "--kafka=session_timeout_ms=1500"]
+    options = ["--seed=n3", "--checkpoint-every=50ms", "--partition-wait=2s", "--kafka=session_timeout_ms=1500"]
 
     def publish(pause=0):
-        trickle = (time.sleep(pause) or part for part in parts(next(slices), 12))
-        publish_edges(service.address, trickle, edges_per_record=5)
+        def trickle():
+            """One graph is spread over all partitions, and two keep to their own."""
+            for part in parts(next(slices), 12):
+                time.sleep(pause)
+                yield part.filter(graph="default").drop("graph")
+                yield part.remove(graph="default")
+
+        publish_edges(service.address, trickle(), edges_per_record=5)
 
     with ThreadPoolExecutor(1) as background:
         for _ in range(KILLS):
