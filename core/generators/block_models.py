@@ -125,7 +125,7 @@ def merge_and_split(seed: int = 0, size: int = 100, inside: float = 0.15) -> Ser
     """Two Erdős-Rényi graphs that merge by the fourth of seven snapshots and then part (Bakker et al.).
 
     Ties between the two are added until they are as likely as those `inside`, and then taken away. The paper does
-    not give the steps; ours are 5%, 15%, 40% and 100% of `inside`.
+    not give the steps; ours are 5%, 10%, 20% and 100% of `inside`.
 
     >>> merge_and_split().changes
     (3, 4)
@@ -135,7 +135,7 @@ def merge_and_split(seed: int = 0, size: int = 100, inside: float = 0.15) -> Ser
     together, rng = _together(apart), np.random.default_rng(seed)
     # A pair keeps its draw, so that ties only come while merging and only go while parting.
     draws = mirror(rng.random(together.shape)) + np.eye(2 * size)
-    between = [0.05, 0.15, 0.4, 1.0, 0.4, 0.15, 0.05]
+    between = [0.05, 0.1, 0.2, 1.0, 0.2, 0.1, 0.05]
     return Series(
         lambda step: (draws < inside * np.maximum(together, between[step])).astype(np.float64),
         hold({0: apart, 3: 0 * apart, 4: apart}, len(between)),

@@ -1,0 +1,1 @@
+"""The three papers' results, reproduced. See docs/papers.md."""
