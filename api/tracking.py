@@ -3,9 +3,10 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -19,7 +20,7 @@ from graphtide.stream.coerce import to_rows
 from graphtide.stream.grid import Grid
 from graphtide.stream.plan import Seeds
 from graphtide.stream.reading.options import DECIMALS, NEGATIVE_WEIGHTS, TIME_FORMATS, ReadOptions
-from graphtide.stream.reading.rows import convert, refuse_if_misread, settle
+from graphtide.stream.reading.rows import by_time, convert, note_on_weights, refuse_if_misread, settle
 from graphtide.stream.reading.window import choose_window
 from graphtide.stream.settings import Settings
 from graphtide.stream.tracker import Tracker
@@ -101,11 +102,12 @@ def track(
         batches: Iterator[tuple[pl.DataFrame, list[Reject]]]
         if paths := _paths(data):
             source = cleanup.enter_context(open_files(paths, options))
-            choose, notes = source.choose_window, source.notes
+            choose: Callable[[], tuple[str, str]] = source.choose_window
+            notes = source.notes
             batches = ((chunk.edges, chunk.rejects) for chunk in source.chunks())
         else:
-            edges, unread = _read_table(data, options)
-            choose, notes = lambda: choose_window(edges, edges.height), []
+            edges, unread, notes = _read_table(data, options)
+            choose = partial(choose_window, edges, edges.height)
             batches = ((part, [] if at else unread) for at, part in enumerate(edges.iter_slices(_BATCH_ROWS)))
         if grid is None:
             chosen, reason = choose()
@@ -141,10 +143,10 @@ def _paths(data: Any) -> list[str | os.PathLike[str]]:
     return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
-def _read_table(data: Any, options: ReadOptions) -> tuple[pl.DataFrame, list[Reject]]:
+def _read_table(data: Any, options: ReadOptions) -> tuple[pl.DataFrame, list[Reject], list[str]]:
     rows = to_rows(data, options)
     edges, _, rejects = convert(rows, settle(rows, options))
     refuse_if_misread(edges.height, rejects, options)
     if edges.is_empty():
         raise InputError("there are no edge events")
-    return edges if edges["time"].is_sorted() else edges.sort("time", maintain_order=True), rejects
+    return by_time(edges), rejects, list(filter(None, [note_on_weights(rows)]))

@@ -46,10 +46,12 @@ def _empty(payloads: list[bytes], record: Ints) -> list[int]:
     return [at for at in barren.tolist() if not (payloads[at] or b"").strip()]
 
 
-def json_rows(payloads: list[bytes], where: Callable[[int], str], options: ReadOptions) -> tuple[Rows, Ints]:
+def json_rows(
+    payloads: list[bytes], where: Callable[[int], str], options: ReadOptions, only_times: bool = False
+) -> tuple[Rows, Ints]:
     """The rows, and the payload that each came from."""
     try:
-        return _alike(payloads, where, options)
+        return _alike(payloads, where, options, only_times)
     except (*_UNREADABLE, InputError, IndexError, TypeError):
         return _one_by_one(payloads, where, options)
 
@@ -72,7 +74,9 @@ def _decoder(keys: tuple[str, ...], columns: str | None) -> tuple[msgspec.json.D
     return msgspec.json.Decoder(edge), roles
 
 
-def _alike(payloads: list[bytes], where: Callable[[int], str], options: ReadOptions) -> tuple[Rows, Ints]:
+def _alike(
+    payloads: list[bytes], where: Callable[[int], str], options: ReadOptions, only_times: bool
+) -> tuple[Rows, Ints]:
     """The quick way, for objects that are all valid and have no key that the first lacks."""
     decoder, roles = _decoder(tuple(_OBJECT.decode_lines(payloads[0])[0]), options.columns)
     try:
@@ -81,10 +85,10 @@ def _alike(payloads: list[bytes], where: Callable[[int], str], options: ReadOpti
         groups = list(map(decoder.decode_lines, payloads))
         edges, record = list(chain.from_iterable(groups)), np.repeat(np.arange(len(groups)), list(map(len, groups)))
     columns = {}
-    for role, key in roles.items():
+    for role in ("time",) if only_times else roles:
         values = list(map(attrgetter(role), edges))
         if role in ROLES[:3] or values[0] is not None or values.count(None) < len(values):
-            columns[role] = to_series(role, values, key)
+            columns[role] = to_series(role, values, roles[role])
 
     def locate(row: int) -> tuple[str, str]:
         at = int(record[row])

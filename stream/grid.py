@@ -1,6 +1,7 @@
 """Where windows begin and end."""
 
 import re
+from bisect import bisect_left
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import lru_cache
@@ -146,4 +147,13 @@ def _local_start(grid: Grid, index: int) -> int:
     else:
         # Short windows keep one offset, so that none is repeated or skipped when the clocks change.
         moment = first if grid.origin else datetime(2020, 1, 1)
-    return wall - (find_zone(grid.timezone).utcoffset(moment) or timedelta()) // _MICROSECOND
+    zone = find_zone(grid.timezone)
+    before, after = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for fold in (0, 1))
+    if after <= before or 0 < grid.length <= HOUR:
+        return wall - before // _MICROSECOND
+    # The clocks skip this time, so the window starts as they jump.
+    seconds = range((wall - after // _MICROSECOND) // SECOND, (wall - before // _MICROSECOND) // SECOND + 1)
+    return (
+        seconds[bisect_left(seconds, after, key=lambda at: datetime.fromtimestamp(at, zone).utcoffset() or timedelta())]
+        * SECOND
+    )

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,12 +17,18 @@ from typing import IO, Any, Protocol
 import msgspec
 import polars as pl
 
-from graphtide.connectors.files.text import find_parser, to_blocks
+from graphtide.connectors.files.blocks import to_blocks
+from graphtide.connectors.files.text import find_parser
 from graphtide.core.errors import InputError
 from graphtide.stream.coerce import flatten, table_roles, table_rows
 from graphtide.stream.reading.options import ReadOptions
 from graphtide.stream.reading.roles import describe_roles
 from graphtide.stream.reading.rows import Rows
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 18
@@ -38,17 +45,11 @@ def _plain(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _zstd(path: Path) -> Any:
-    import zstandard
-
-    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True))
-
-
 _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": _zstd,
+    b"\x28\xb5\x2f\xfd": zstd.open,
 }
 
 
@@ -78,6 +79,7 @@ def blaming(name: str) -> Iterator[None]:
         EOFError,
         zlib.error,
         lzma.LZMAError,
+        zstd.ZstdError,
         zipfile.BadZipFile,
         msgspec.DecodeError,
         pl.exceptions.PolarsError,
@@ -145,7 +147,7 @@ def _whole(opener: Opener) -> bytes:
 class _Text:
     def __init__(self, name: str, opener: Opener, options: ReadOptions) -> None:
         self.name, self._opener, self._encoding = name, opener, options.encoding
-        self._size: int | None = None
+        self._size = sys.maxsize
         with opener() as file:
             blocks = to_blocks(iter(partial(file.read, BLOCK_BYTES), b""), options.encoding)
             parsers = (find_parser(name, block, options) for block in blocks)
@@ -156,14 +158,16 @@ class _Text:
         """The same bytes on every pass, even of a file that is still growing."""
         with self._opener() as file:
             size = 0
-            while piece := file.read(BLOCK_BYTES if self._size is None else min(BLOCK_BYTES, self._size - size)):
+            while piece := file.read(min(BLOCK_BYTES, self._size - size)):
+                # Ending on a whole line saves the splitter a copy of the piece.
+                piece += file.readline(min(1 << 16, self._size - size - len(piece)))
                 size += len(piece)
                 yield piece
         self._size = size
 
     def blocks(self, options: ReadOptions, only_times_after: int | None = None) -> Iterator[Rows]:
-        for at, block in enumerate(to_blocks(self._pieces(), self._encoding) if self._parser else ()):
-            if self._parser and block.count:
+        if self._parser:
+            for at, block in enumerate(block for block in to_blocks(self._pieces(), self._encoding) if block.count):
                 yield self._parser.rows(block, options, only_times_after is not None and at >= only_times_after)
 
 

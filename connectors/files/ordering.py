@@ -11,7 +11,7 @@ import polars as pl
 
 from graphtide.core.arrays import Ints
 from graphtide.stream.batch import Reject
-from graphtide.stream.reading.rows import join
+from graphtide.stream.reading.rows import by_time, join
 from graphtide.stream.reading.times import LATEST, UNREADABLE
 
 ROWS_IN_MEMORY = 1 << 20
@@ -50,14 +50,10 @@ def in_time_order(batches: Iterable[Batch], extents: Sequence[Extent]) -> Iterat
     return _through_a_file(batches, np.sort(np.concatenate([extent.sample for extent in extents])))
 
 
-def _sorted(edges: pl.DataFrame) -> pl.DataFrame:
-    return edges if edges["time"].is_sorted() else edges.sort("time", maintain_order=True)
-
-
 def _in_memory(batches: Iterable[Batch], horizons: Ints) -> Iterator[Batch]:
     held: list[pl.DataFrame] = []
     for (edges, rejects), horizon in zip(batches, horizons.tolist(), strict=False):
-        edges = _sorted(join([*held, edges]))
+        edges = by_time(join([*held, edges]))
         ready = int(edges["time"].search_sorted(horizon, side="right"))
         held = [edges[ready:]] if ready < edges.height else []
         yield edges[:ready], rejects
@@ -70,7 +66,7 @@ def _through_a_file(batches: Iterable[Batch], sample: Ints) -> Iterator[Batch]:
     pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)
     with tempfile.TemporaryFile(prefix="graphtide-") as spill:
         for edges, rejects in batches:
-            edges = _sorted(edges)
+            edges = by_time(edges)
             bounds = [0, *edges["time"].to_numpy().searchsorted(cuts).tolist(), edges.height]
             for span, (start, end) in enumerate(pairwise(bounds)):
                 if start < end:
@@ -82,4 +78,4 @@ def _through_a_file(batches: Iterable[Batch], sample: Ints) -> Iterator[Batch]:
             for offset, size in pieces.pop(span):
                 spill.seek(offset)
                 frames.append(pl.read_ipc_stream(spill.read(size)))
-            yield _sorted(join(frames)), []
+            yield by_time(join(frames)), []

@@ -13,7 +13,8 @@ from graphtide.connectors.files.formats import BLOCK_BYTES, is_plain_lines
 PAUSE = 0.5  # seconds of silence after which a waiting reader is woken
 GRACE = 2.0  # seconds that any pipe has to end in
 FILE_RATE = 2 << 20  # bytes a second; a file that is being copied or unpacked comes faster
-LARGEST_FILE = 2 << 30  # bytes after which even a fast pipe is taken to be endless
+LONGEST_WAIT = 30.0  # seconds, and
+LARGEST_FILE = 8 << 30  # bytes, after which even a fast pipe is taken to be endless
 
 
 class Pipe:
@@ -57,5 +58,6 @@ class Pipe:
                     file.write(piece)
                 if to_the_end or began is None or last is None:
                     continue
-                if now - last > GRACE or not (now - began - GRACE) * FILE_RATE < file.tell() < LARGEST_FILE:
+                slow = now - last > GRACE or file.tell() < (now - began - GRACE) * FILE_RATE
+                if slow or now - began > LONGEST_WAIT or file.tell() > LARGEST_FILE:
                     return

@@ -15,15 +15,16 @@ from typing import NamedTuple, Self
 import msgspec
 import polars as pl
 
+from graphtide.connectors.files.blocks import Block, to_blocks
 from graphtide.connectors.files.formats import BLOCK_BYTES, Table, blaming, open_table
 from graphtide.connectors.files.layout import HEAD_LINES
 from graphtide.connectors.files.ordering import Batch, Extent, in_time_order
 from graphtide.connectors.files.pipes import Pipe
-from graphtide.connectors.files.text import Block, find_parser, to_blocks
+from graphtide.connectors.files.text import find_parser
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject
 from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.rows import Rows, convert, join, refuse_if_misread, settle, thin
+from graphtide.stream.reading.rows import Rows, convert, join, note_on_weights, refuse_if_misread, settle, thin
 from graphtide.stream.reading.times import read_times
 from graphtide.stream.reading.window import SAMPLE_ROWS, choose_window
 
@@ -38,6 +39,13 @@ class Chunk(NamedTuple):
     done: float | None  # the share of the input, if its length is known
 
 
+class _Survey(NamedTuple):
+    table: Table
+    options: ReadOptions  # with what the file itself has settled
+    extents: list[Extent]
+    note: str
+
+
 class FileSource:
     """Files are looked over once on opening, so that a doubt stops the run before it has reported anything."""
 
@@ -45,20 +53,20 @@ class FileSource:
         self.notes: list[str] = []
         self._options = options
         self._paths: list[Path] = []
-        self._tables: list[tuple[Table, ReadOptions, list[Extent]]] = []
+        self._surveys: list[_Survey] = []
         self._pipe: Pipe | None = None
         with ExitStack() as self._cleanup:
             for given in paths:
                 self._add(os.fspath(given), alone=len(paths) == 1)
             self._cleanup = self._cleanup.pop_all()
-        self._names = ", ".join(table.name for table, _, _ in self._tables[:3])
+        names = ", ".join(survey.table.name for survey in self._surveys[:3])
         # Files named in any order are read oldest first, so that a set of daily files needs no sorting.
-        self._tables.sort(key=lambda surveyed: min((extent.first for extent in surveyed[2]), default=0))
-        self._extents = [extent for _, _, extents in self._tables for extent in extents]
+        self._surveys.sort(key=lambda survey: min((extent.first for extent in survey.extents), default=0))
+        self._extents = [extent for survey in self._surveys for extent in survey.extents]
         self._rows = sum(extent.rows for extent in self._extents)
         if not self._rows and not self.live:
             self.close()
-            raise InputError(f"{self._names or 'the input'}: there are no edge events")
+            raise InputError(f"{names or 'the input'}: there are no edge events")
 
     def _add(self, given: str, alone: bool) -> None:
         name, path = _STDIN if given == "-" else given, Path(given).expanduser()
@@ -73,12 +81,14 @@ class FileSource:
                 )
                 if not pipe.ended:
                     self._pipe, self._pipe_name = pipe, name
+                    self.notes.append(f"{name} is still being written, so its rows are taken as they come, unsorted")
             self._paths.append(path)
             if not self.live:
                 table = open_table(name, path, self._options)
-                self._tables.append((table, *_survey(table, self._options)))
-                if table.note and not any(note.endswith(table.note) for note in self.notes):
-                    self.notes.append(f"{name}: {table.note}")
+                self._surveys.append(survey := _survey(table, self._options))
+                for note in filter(None, (table.note, survey.note)):
+                    if not any(known.endswith(note) for known in self.notes):
+                        self.notes.append(f"{name}: {note}")
 
     @property
     def live(self) -> bool:
@@ -110,7 +120,7 @@ class FileSource:
                 yield Chunk(edges, rejects, position, None if self.live else min(1.0, delivered / self._rows))
 
     def _batches(self) -> Iterator[Batch]:
-        for table, options, _ in self._tables:
+        for table, options, _, _ in self._surveys:
             with blaming(table.name):
                 for rows in table.blocks(options):
                     edges, _, rejects = convert(rows, options)
@@ -153,17 +163,17 @@ class FileSource:
         self.close()
 
 
-def _survey(table: Table, given: ReadOptions) -> tuple[ReadOptions, list[Extent]]:
+def _survey(table: Table, given: ReadOptions) -> _Survey:
     """Settle how a file spells its values, and find the times of each block. Past the first, only times are parsed."""
     first: Rows | None = None
     samples, extents = [], []
     for rows in table.blocks(given, only_times_after=1):
         first = first or rows
         written = rows.written_times()
-        samples.append(thin(written))
+        samples.append(thin(written, 256) if samples else thin(written))
         extents.append(Extent.of(read_times(written, given)))
     if first is None:
-        return given, []
+        return _Survey(table, given, [], "")
     sample = pl.concat(
         samples if len({part.dtype for part in samples}) == 1 else [part.cast(pl.String) for part in samples]
     )
@@ -174,7 +184,7 @@ def _survey(table: Table, given: ReadOptions) -> tuple[ReadOptions, list[Extent]
         extents = [
             Extent.of(read_times(rows.written_times(), options)) for rows in table.blocks(options, only_times_after=0)
         ]
-    return options, extents
+    return _Survey(table, options, extents, note_on_weights(first))
 
 
 def open_files(paths: Sequence[str | os.PathLike[str]], options: ReadOptions = _DEFAULTS) -> FileSource:

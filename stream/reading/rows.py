@@ -151,8 +151,20 @@ def refuse_if_misread(read: int, rejects: Sequence[Reject], options: ReadOptions
         raise InputError(f"{first.where}: {first.reason}; the row is {first.record[:100]!r}")
 
 
+def note_on_weights(rows: Rows) -> str:
+    """Empty cells among weights may be an oversight, or a spreadsheet's errors."""
+    weights = rows.columns.get("weight")
+    if weights is None or not len(empty := (weights.is_null() & rows.columns["source"].is_not_null()).arg_true()):
+        return ""
+    return f"rows with no weight, such as {rows.locate(empty[0])[0]}, count as weight 1"
+
+
 def join(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Batches as one, though only some may name their graph."""
     if len({batch.width for batch in batches}) > 1:
         return pl.concat(batches, how="diagonal").with_columns(pl.col("graph").fill_null(DEFAULT_GRAPH))
     return pl.concat(batches) if batches else pl.DataFrame(schema=SCHEMA)
+
+
+def by_time(edges: pl.DataFrame) -> pl.DataFrame:
+    return edges if edges["time"].is_sorted() else edges.sort("time", maintain_order=True)

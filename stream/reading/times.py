@@ -62,6 +62,8 @@ def _fractions(texts: pl.Series) -> pl.Series:
 
 
 def _from_text(texts: pl.Series, options: ReadOptions) -> Ints:
+    if len(texts) and ":" in (texts[0] or "") and texts.str.contains(":", literal=True).all():  # so none is a number
+        return _filled(from_spellings(texts, options.time_format, options.timezone))
     times = np.full(len(texts), UNREADABLE)
     rows = np.arange(len(texts))
     for as_number in (_integers, _fractions):
