@@ -166,7 +166,8 @@ class FileSource:
 def _survey(table: Table, given: ReadOptions) -> _Survey:
     """Settle how a file spells its values, and find the times of each block. Past the first, only times are parsed."""
     first: Rows | None = None
-    samples, extents = [], []
+    samples: list[pl.Series] = []
+    extents = []
     for rows in table.blocks(given, only_times_after=1):
         first = first or rows
         written = rows.written_times()

@@ -8,7 +8,7 @@ import polars as pl
 from graphtide.stream.grid import DAY, format_duration, parse_duration
 
 SAMPLE_ROWS = 1_000_000
-PARTNERS = 5  # distinct partners of an active node, from which a window shows its communities
+PARTNERS = 6  # distinct partners of an active node, from which a window shows its communities
 FEWEST_WINDOWS = 24  # for the detector to learn what is usual, and then see a change
 MOST_WINDOWS = 1000
 TIE_WINDOWS = 100  # lasting ties make every window dense, so only their number matters

@@ -44,9 +44,33 @@ def test_nested_fields_and_no_payloads():
 
 
 VALUES = st.sampled_from(
-    [None, True, "", "a", " a", "7", 7, 7.0, 2.5, -1, 2**63, 1e30, 1_700_000_000, 1_700_000_000_123, 1.7e9, "add", [], {},
-     "1,5", "1,500", "2024-03-01T10:00:00Z", "2024-03-01 10:00:00", "03/04/2024", "13/04/2024 1:00 PM"]
-)  # fmt: skip
+    [
+        None,
+        True,
+        "",
+        "a",
+        " a",
+        "7",
+        7,
+        7.0,
+        2.5,
+        -1,
+        2**63,
+        1e30,
+        1_700_000_000,
+        1_700_000_000_123,
+        1.7e9,
+        "add",
+        [],
+        {},
+        "1,5",
+        "1,500",
+        "2024-03-01T10:00:00Z",
+        "2024-03-01 10:00:00",
+        "03/04/2024",
+        "13/04/2024 1:00 PM",
+    ]
+)
 OBJECTS = st.fixed_dictionaries(
     {"source": VALUES, "target": st.just("b")},
     optional=dict.fromkeys(["time", "weight", "Weight", "graph", "op", "ts", "src", "note"], VALUES),

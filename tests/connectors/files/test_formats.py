@@ -98,22 +98,57 @@ def test_a_bad_json_line_is_set_aside_with_its_line(write):
 @pytest.mark.parametrize(
     ("content", "named", "options", "first"),
     [
-        ("source,target,time\na,b,03/04/1970\n", "--time-format day-first", {"time_format": "day-first"}, ("a", "b", 92 * 86400, 1)),
+        (
+            "source,target,time\na,b,03/04/1970\n",
+            "--time-format day-first",
+            {"time_format": "day-first"},
+            ("a", "b", 92 * 86400, 1),
+        ),
         ("source,target,date\na,b,25570.5\n", "--time-format excel", {"time_format": "excel"}, ("a", "b", 129600, 1)),
         ("source,target,time\na,b,1970w02-1\n", "--time-format", {"time_format": "%Gw%V-%u"}, ("a", "b", 4 * 86400, 1)),
         ("1 2 3\n2 3 4\n", "--columns source,target,time", {"columns": "source,target,time"}, ("1", "2", 3, 1)),
-        ("5551230001,5551230002,1700000000\n", "--columns", {"columns": "source=2,target=1,time=3"}, ("5551230002", "5551230001", 1.7e9, 1)),
-        ("payer,payee,paid\na,b,5\n", "--columns source=NAME", {"columns": "source=Payer,target=payee,time=paid"}, ("a", "b", 5, 1)),
+        (
+            "5551230001,5551230002,1700000000\n",
+            "--columns",
+            {"columns": "source=2,target=1,time=3"},
+            ("5551230002", "5551230001", 1.7e9, 1),
+        ),
+        (
+            "payer,payee,paid\na,b,5\n",
+            "--columns source=NAME",
+            {"columns": "source=Payer,target=payee,time=paid"},
+            ("a", "b", 5, 1),
+        ),
         ("payer,payee,sum,paid\na,b,2,5\n", "'payer'", {"columns": "source,target,-,time"}, ("a", "b", 5, 1)),
-        ("from,to,created_at,updated_at\na,b,1,2\n", "--columns time=NAME", {"columns": "time=updated_at"}, ("a", "b", 2, 1)),
+        (
+            "from,to,created_at,updated_at\na,b,1,2\n",
+            "--columns time=NAME",
+            {"columns": "time=updated_at"},
+            ("a", "b", 2, 1),
+        ),
         ("source,from,to,time\nweb,a,b,1\n", "--columns source=NAME", {"columns": "source=from"}, ("a", "b", 1, 1)),
-        ("u,v,t,w\na,b,1,-2\na,b,2,3\na,b,3,-1\n", "--negative-weights", {"negative_weights": "absolute"}, ("a", "b", 1, 2)),
-        ("u,v,t,w\na,b,1,-2\na,b,2,3\na,b,3,-1\n", "--negative-weights", {"negative_weights": "drop"}, ("a", "b", 2, 3)),
+        (
+            "u,v,t,w\na,b,1,-2\na,b,2,3\na,b,3,-1\n",
+            "--negative-weights",
+            {"negative_weights": "absolute"},
+            ("a", "b", 1, 2),
+        ),
+        (
+            "u,v,t,w\na,b,1,-2\na,b,2,3\na,b,3,-1\n",
+            "--negative-weights",
+            {"negative_weights": "drop"},
+            ("a", "b", 2, 3),
+        ),
         ("u;v;t;w\na;b;1;1.234\n", "--decimal", {"decimal": "comma"}, ("a", "b", 1, 1234)),
         (b"u,v,t\nJos\xe9,b,1\na,Zo\xeb,2\na,b,3\n", "--encoding", {"encoding": "cp1252"}, ("José", "b", 1, 1)),
-        ('{"a": {"id": 1}, "b": [{"id": 2}], "ts": 5}', "--columns", {"columns": "source=a.id,target=b.0.id"}, ("1", "2", 5, 1)),
+        (
+            '{"a": {"id": 1}, "b": [{"id": 2}], "ts": 5}',
+            "--columns",
+            {"columns": "source=a.id,target=b.0.id"},
+            ("1", "2", 5, 1),
+        ),
     ],
-)  # fmt: skip
+)
 def test_an_ambiguous_file_names_the_option_that_settles_it(content, named, options, first, write):
     with pytest.raises(InputError, match=named):
         read(write(content))

@@ -21,7 +21,7 @@ def spread(rows, seconds):
 def test_the_window_is_the_shortest_in_which_nodes_have_several_partners():
     window, reason = chosen(spread(72_000, 100 * 3600))  # 720 events an hour, or 7 partners each
     assert (window, "100 windows" in reason) == ("1h", True)
-    assert chosen(spread(72_000, 100 * 3600), nodes=800)[0] == "3h"
+    assert chosen(spread(72_000, 100 * 3600), nodes=600)[0] == "3h"
 
 
 def test_sparse_data_keeps_enough_windows_and_dense_data_not_too_many():
