@@ -169,8 +169,10 @@ class History:
     def _extend_changes(self, notes: list[Note]) -> None:
         """Add this window's transitions and phase change to the change that is open, or begin another."""
         phase = self.phases[-1] if any(note.type == PHASE_CHANGE for note in notes) else None
-        began = phase.start if phase else self.recent[-1].start
         change = self.changes[-1] if self.changes else None
+        # A phase that is dated back past the windows held, or past other changes, is listed when it was reported.
+        floor = max([self.recent[0].start, *(each.reported for each in self.changes[-2:] if each.scene)])
+        began = phase.start if phase and phase.start > floor else self.recent[-1].start
         if change and phase and (change.phase or began > change.time):
             change.seal()
         if not change or change.scene:

@@ -16,6 +16,7 @@ PICTURE_LINES = 400
 LINES_PER_DOT = 3
 DENSITY_DOTS = 400
 DENSITY_WINDOWS = 3
+OUTSIDERS = 0.1  # share of a community that must come from one place outside a picture, or go to one, to be drawn
 STRAY = 0.3  # a group too small for a dot is left out, unless it is this share of its community
 
 
@@ -48,7 +49,9 @@ def before_and_after(before: Sequence[Outcome], after: Sequence[Outcome], concer
     everyone = placed(before[-1]).rename({"community": "before"})
     everyone = everyone.join(placed(after[-1]).rename({"community": "after"}), on="node", how="full", coalesce=True)
     shown = list(dict.fromkeys(concerned))[:PICTURE_COMMUNITIES] or _largest(everyone["after"])
-    nodes = _as_dots(everyone.filter(pl.any_horizontal(pl.col("before", "after").is_in(shown))), PICTURE_DOTS)
+    inside = {side: pl.col(side).is_in(shown).fill_null(False) for side in ("before", "after")}
+    many = [among & (pl.len().over(*inside) >= OUTSIDERS * pl.len().over(side)) for side, among in inside.items()]
+    nodes = _as_dots(everyone.filter(pl.any_horizontal(pl.all_horizontal(*inside.values()), *many)), PICTURE_DOTS)
     dots = nodes.group_by("dot").agg(pl.all().first(), count=pl.len()).sort("dot")
     ties = [_ties(outcomes, nodes) for outcomes in (before, after)]
     # One scale serves both sides, so that fewer lines mean less contact.

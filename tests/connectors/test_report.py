@@ -2,6 +2,7 @@ import gc
 import weakref
 from dataclasses import replace
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from graphtide.connectors import simulation
 from graphtide.connectors.report import Report, history, lanes, moves
 from graphtide.core.errors import InputError
 from graphtide.core.generators.planted import Change, Plan
+from graphtide.stream.batch import to_datetime
 from graphtide.stream.tracker import Tracker
 from support import oracle
 
@@ -64,6 +66,15 @@ def test_a_group_that_forms_again_keeps_its_row():
     titles = report_of([*outcomes[:8], *map(renamed, outcomes[8:])]).alluvial().layout.yaxis.ticktext
     assert len(titles) == 4
     assert f"{absorbed}, c9" in titles
+
+
+def test_changes_stay_in_order_when_a_phase_is_dated_far_back():
+    outcomes = list(oracle.outcomes(replace(MERGE, windows=24, changes=(Change(6, "merge"), Change(20, "death")))))
+    death, phase = outcomes[20].events
+    backdated = msgspec.structs.replace(phase, changed_at=to_datetime(outcomes[3].start))
+    outcomes[20] = replace(outcomes[20], events=(death, backdated))
+    (numbers,) = report_of(outcomes).alluvial().select_traces({"mode": "markers+text"})
+    assert [time[11:16] for time in numbers.x] == ["06:00", "20:00"]
 
 
 def test_drawing_halfway_changes_nothing_later():
