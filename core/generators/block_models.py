@@ -94,6 +94,9 @@ def long_plan() -> Plan:
     """The paper's 200-step example on 1,000 nodes: 11, 11, 7 and 12 communities.
 
     The paper lists what happens during steps 61 to 65 and 131 to 135, but not in which order. We do one part a step.
+
+    >>> list(long_plan())
+    [0, 31, 61, 62, 63, 64, 65, 131, 132, 133, 134, 135]
     """
     plan = {0: blocks(100, 100, 90, 90, 80, 80, 70, 70, 60, 60, 50, outliers=50, absent=100)}
     plan[31] = relabel(plan[0], {ABSENT: OUTLIER})
@@ -109,14 +112,22 @@ def long_plan() -> Plan:
 
 
 def short_plan() -> Plan:
-    """The paper's 30-step series on 1,000 nodes: 11 communities, then 9 from step 10, then 7 from step 20."""
+    """The paper's 30-step series on 1,000 nodes: 11 communities, then 9 from step 10, then 7 from step 20.
+
+    >>> block_model(short_plan(), steps=30).changes
+    (10, 20)
+    """
     first = blocks(120, 100, 100, 100, 80, 80, 70, 70, 70, 60, 60, outliers=90)
     second = relabel(first, {10: 0, 9: 1})
     return {0: first, 10: second, 20: relabel(second, {7: 6, 8: 6})}
 
 
 def split_plan() -> Plan:
-    """The paper's 40-step series on 500 nodes, in which the largest of four communities splits after 20 steps."""
+    """The paper's 40-step series on 500 nodes, in which the largest of four communities splits after 20 steps.
+
+    >>> np.bincount(split_plan()[20]).tolist()
+    [125, 150, 100, 50, 75]
+    """
     first = blocks(200, 150, 100, 50)
     return {0: first, 20: split_off(first, 0, 75)}
 

@@ -67,7 +67,11 @@ def _coupling(labels: Ints, rng: np.random.Generator) -> Floats:
 
 
 def merging_oscillators(seed: int = 0) -> Series:
-    """256 oscillators over 280 steps, whose 16 communities merge into 7, 4 and 2 at steps 71, 141 and 211."""
+    """256 oscillators over 280 steps, whose 16 communities merge into 7, 4 and 2 at steps 71, 141 and 211.
+
+    >>> merging_oscillators().changes
+    (71, 141, 211)
+    """
     plan = {0: blocks(*[16] * 16)}
     plan[71] = relabel(plan[0], {1: 0, 2: 0, 3: 0, 5: 4, 6: 4, 8: 7, 9: 7, 11: 10, 13: 12})
     plan[141] = relabel(plan[71], {14: 0, 15: 0, 10: 4})
@@ -82,6 +86,9 @@ def nested_oscillators(seed: int = 0) -> Series:
     """256 oscillators over 100 steps, in 16 communities that make up 4 larger ones, `labels // 4`.
 
     A node has 15 ties in its community, 3 in the rest of its larger one, and 1 outside that.
+
+    >>> nested_oscillators()[99].shape
+    (256, 256)
     """
     labels, rng = blocks(*[16] * 16), np.random.default_rng(seed)
     small, large = labels[:, None] == labels, labels[:, None] // 4 == labels // 4

@@ -40,7 +40,12 @@ class Analysis:
 def describe_phase(
     series: Sequence[Any], parts: Sequence[LowRank], steps: range, alpha: float, threshold: float | None = None
 ) -> Phase:
-    """The cores and finer communities of a stable span of `series`, whose low-rank parts for `alpha` are `parts`."""
+    """The cores and finer communities of a stable span of `series`, whose low-rank parts for `alpha` are `parts`.
+
+    >>> series = [0.2 + 0.6 * np.kron(np.eye(2), np.ones((20, 20)))]
+    >>> describe_phase(series, low_rank_parts(series, 0.5), range(1), 0.5).polarization.round(9).tolist()
+    [[4.0, 4.0]]
+    """
     own = parts[steps.start : steps.stop]
     mean = average(own)
     mean = mean.above(threshold or choose_threshold([mean], [lasting_rank(own)]))

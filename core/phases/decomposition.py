@@ -149,7 +149,11 @@ def low_rank_parts(series: Iterable[Any], alpha: float, gamma: float | None = No
 
 
 def complete(adjacency: Any, low_rank: LowRank, alpha: float, gamma: float | None = None) -> Decomposition:
-    """The S and E that go with L: E is A − L clipped to ±γ/2α, and S is what the clipping leaves."""
+    """The S and E that go with L: E is A − L clipped to ±γ/2α, and S is what the clipping leaves.
+
+    >>> complete([[0.0, 3.0], [3.0, 0.0]], eigenpairs(np.zeros((2, 2))), alpha=0.5, gamma=1).sparse.tolist()
+    [[0.0, 2.0], [2.0, 0.0]]
+    """
     rest = as_symmetric(adjacency) - low_rank.dense()
     level = _gamma(len(rest), alpha, gamma) / (2 * alpha)
     noise = np.clip(rest, -level, level)

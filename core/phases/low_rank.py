@@ -30,14 +30,22 @@ class LowRank(NamedTuple):
 
 
 def eigenpairs(matrix: Floats) -> LowRank:
-    """A symmetric matrix (n, n) as all its eigenpairs."""
+    """A symmetric matrix (n, n) as all its eigenpairs.
+
+    >>> eigenpairs(np.diag([1.0, -3.0])).values.tolist()
+    [-3.0, 1.0]
+    """
     values, vectors = np.linalg.eigh(matrix)
     order = np.argsort(-np.abs(values), kind="stable")
     return LowRank(values[order], vectors[:, order])
 
 
 def combine(parts: Sequence[LowRank], weights: Sequence[float]) -> LowRank:
-    """Σ wᵢ·Lᵢ, computed in the span of the parts where that is cheaper than in full."""
+    """Σ wᵢ·Lᵢ, computed in the span of the parts where that is cheaper than in full.
+
+    >>> combine([eigenpairs(np.eye(2))] * 2, [1, -1]).rank
+    0
+    """
     stacked = np.concatenate([part.vectors for part in parts], axis=1)
     values = np.concatenate([weight * part.values for part, weight in zip(parts, weights, strict=True)])
     if values.size < len(stacked):
@@ -60,7 +68,11 @@ def average(parts: Sequence[LowRank]) -> LowRank:
 
 
 def squared_distance(old: LowRank, new: LowRank) -> float:
-    """‖new − old‖² in the Frobenius norm, without forming either matrix."""
+    """‖new − old‖² in the Frobenius norm, without forming either matrix.
+
+    >>> squared_distance(eigenpairs(np.eye(2)), eigenpairs(3 * np.eye(2)))
+    8.0
+    """
     turn = old.vectors.T @ new.vectors
     stray = new.vectors - old.vectors @ turn
     inside = (turn * new.values) @ turn.T - np.diag(old.values)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Ints
+from graphtide.core.arrays import Bools, Floats, Ints
 from graphtide.core.phases.low_rank import LowRank, average, combine
 
 JUMP = 3.0  # a step belongs to a change if L moves this many times as far as it usually does
@@ -47,7 +47,11 @@ def thresholded_rank(part: LowRank, threshold: float) -> int:
 
 
 def lasting_rank(parts: Sequence[LowRank]) -> int:
-    """The rank that three in four of the parts reach, which a passing component does not move."""
+    """The rank that three in four of the parts reach, which a passing component does not move.
+
+    >>> lasting_rank([LowRank(np.ones(rank), np.eye(4, rank)) for rank in (1, 3, 3, 3, 4)])
+    3
+    """
     return sorted(part.rank for part in parts)[(len(parts) - 1) // 4]
 
 
@@ -106,6 +110,11 @@ def volatile_spans(parts: Sequence[LowRank], seen: Profile, known: Sequence[Chan
     """The steps covered by neighbouring windows that differ in rank, their average's or their snapshots'.
 
     Windows that hold one of the `known` changes are passed over.
+
+    >>> one, other = (LowRank(np.array([8.0]), axis[:, None]) for axis in np.eye(2))
+    >>> parts = [one] * 13 + [other] * 12
+    >>> volatile_spans(parts, profile(parts, length=5))
+    [range(8, 19)]
     """
     marked = np.zeros(len(parts), np.bool_)
     for window in np.flatnonzero((np.diff(seen.ranks) != 0) | (np.diff(seen.snapshot_ranks) != 0)):
@@ -116,7 +125,12 @@ def volatile_spans(parts: Sequence[LowRank], seen: Profile, known: Sequence[Chan
 
 
 def zoom(parts: Sequence[LowRank], span: range, length: int, threshold: float) -> range:
-    """Narrow a volatile span, by scanning it again with windows of √length steps, and so on down to 2."""
+    """Narrow a volatile span, by scanning it again with windows of √length steps, and so on down to 2.
+
+    >>> one, other = (LowRank(np.array([8.0]), axis[:, None]) for axis in np.eye(2))
+    >>> zoom([one] * 13 + [other] * 12, range(8, 19), length=5, threshold=1.0)
+    range(11, 15)
+    """
     while length > 2:
         length, inside = max(2, round(math.sqrt(length))), parts[span.start : span.stop]
         if found := volatile_spans(inside, profile(inside, length, threshold)):
@@ -150,6 +164,12 @@ def _parting(parts: Sequence[LowRank], span: range, usual: float) -> tuple[range
     return sides if _contrast(parts, *sides, usual) > DISTINCT else None
 
 
+def _jumps(moves: Floats) -> list[Change]:
+    """From the first jump to the last of each stretch in which L, in units of its usual move, does not come to rest."""
+    stretches = (run.start + np.flatnonzero(moves[run] > JUMP) for run in _runs(moves > DISTINCT))
+    return [Change(int(steps[0]), int(steps[-1])) for steps in stretches if steps.size]
+
+
 def stable_spans(changes: Sequence[Change], steps: int) -> list[range]:
     """The phases that lie between the changes of a series of `steps` snapshots.
 
@@ -173,7 +193,7 @@ def find_changes(parts: Sequence[LowRank], threshold: float | None = None) -> tu
     seen = profile(parts, min(len(parts), max(2, round(math.sqrt(len(parts))))), threshold)
     moves = np.array([0, *map(_apart, parts, parts[1:])])
     usual = max(float(np.median(moves[1:])) if moves.size > 1 else 0, PRECISION * _largest(parts))
-    jumps = [Change(run.start, run.stop - 1) for run in _runs(moves > JUMP * usual)]
+    jumps = _jumps(moves / usual)
     changes = [jump for jump in jumps if any(_touches(jump, span) for span in volatile_spans(parts, seen))]
     for span in volatile_spans(parts, seen, changes):
         cut = _best_cut(parts, zoom(parts, span, seen.length, seen.threshold))
