@@ -106,7 +106,7 @@ def _familiar_header(lines: list[str], separator: str, table: Cells, options: Re
 def _with_header(lines: list[str], at: int, separator: str, table: Cells, options: ReadOptions) -> Layout:
     names = _header_cells(lines[at], separator)
     rows = [cells for line, cells in table.items() if line > at]
-    if rows and len(rows[0]) == len(names) + 1 and [cells[0] for cells in rows[:3]] == ["1", "2", "3"] and rows[0][-1]:
+    if rows and len(rows[0]) == len(names) + 1 and _counts_rows([cells[0] for cells in rows]) and rows[0][-1]:
         names.insert(0, "")  # R numbers the rows, and leaves that column out of the header
     roles = table_roles(names, options)
     after = roles["time"] + 1
@@ -157,19 +157,22 @@ def _guess(rows: list[list[str]]) -> list[str] | None:
     others = [at for at, column in enumerate(columns) if column and at not in names]
     ops = [at for at in others[2:] if {cell.lower() for cell in columns[at]} <= {"add", "remove"}]
     weights = [at for at in others[2:] if mostly(_NUMBER, columns[at])]
-    counts_rows = (
-        len(others) > 2
-        and len(rows) > 2
-        and columns[others[0]] in ([str(row + start) for row in range(len(rows))] for start in (0, 1))
-    )
-    if (
-        len(others) < 2
-        or len(weights) > 1
-        or counts_rows
-        or (len(others) > 2 and others[2] < times[0] and others[2] not in weights + ops)
-    ):
+    if len(others) < 2 or len(weights) > 1:
         return None
+    if len(others) > 2:  # then the first two are the nodes only if they are alike, and no third is as likely
+        first, second = columns[others[0]], columns[others[1]]
+        rival = others[2] < times[0] and others[2] not in weights + ops
+        if rival or _counts_rows(first) or mostly(_NUMBER, first) != mostly(_NUMBER, second):
+            return None
     names |= (
         {others[0]: "source", others[1]: "target"} | dict.fromkeys(weights, "weight") | dict.fromkeys(ops[:1], "op")
     )
     return [names.get(at, "") for at in range(len(columns))]
+
+
+def _counts_rows(column: list[str]) -> bool:
+    return (
+        len(column) > 2
+        and column[0] in ("0", "1")
+        and column == [str(int(column[0]) + at) for at in range(len(column))]
+    )

@@ -15,6 +15,8 @@ _PARTS = (
     r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
     r"(?:(?<sign>[+-])(?<hours>[01]?\d):?(?<minutes>[0-5]\d)?(?: ?[(\[].*[)\]]| [A-Z]{3,4})?)?(?<year> \d{4})?)?$"
 )
+_YEAR_1000 = -354_285 * DAY
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 _WEEKDAY_OR_ORDINAL = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b"
 _PLAIN_DAYS = ("%Y %m %d", "%Y %m", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%b %Y")
 _ORDERED_DAYS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
@@ -32,7 +34,7 @@ def _midnight(day: str, order: str | None) -> int | None:
     """With no `order`, 03/04/2024 has no value, while 13/04/2024 and 03.04.2024 have."""
     words = re.findall(r"\d+|[a-z]+", re.sub(_WEEKDAY_OR_ORDINAL, "", day.lower()))
     text = " ".join(word if word.isdigit() else word[:3] for word in words)
-    if not 2 <= len(words) <= 3 or not words[-1].isdigit():
+    if not 2 <= len(words) <= 3 or not words[-1].isdigit() or re.match(r"\d\d?:", day):  # 10:15:00 is no day
         return None
     if not re.fullmatch(r"\d\d? \d\d? \d+", text):
         return _first_fit(text, _PLAIN_DAYS)
@@ -48,33 +50,40 @@ def from_datetimes(moments: pl.Series, timezone: str) -> pl.Series:
         moments = moments.cast(pl.Datetime("us")).dt.replace_time_zone(
             timezone, ambiguous="earliest", non_existent="null"
         )
-    return moments.dt.epoch("us")
+    return moments.to_physical() if getattr(moments.dtype, "time_unit", None) == "us" else moments.dt.epoch("us")
 
 
 def from_pattern(texts: pl.Series, pattern: str, timezone: str) -> pl.Series:
     try:
-        return from_datetimes(texts.str.to_datetime(pattern, time_unit="us", strict=False), timezone)
+        return from_datetimes(texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False), timezone)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"cannot use --time-format {pattern!r}: {str(error).splitlines()[0]}") from None
 
 
+def from_iso(texts: pl.Series, timezone: str) -> pl.Series | None:
+    """The quick way, for the values that are written like the first. None if that is not RFC 3339 or close to it."""
+    like = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(?:\.(\d+))?(Z|[+-][\d:]+)?", (len(texts) and texts[0]) or "")
+    if like is None:
+        return None
+    stem, digits = f"%Y-%m-%d{like[1]}%H:%M:%S", len(like[2] or "")
+    ending, zone = ("Z", "UTC") if like[3] == "Z" else ("%#z" if like[3] else "", timezone)
+    # polars reads a pattern of fixed width seven times as fast.
+    times = from_pattern(texts, stem + (f".%{digits}f" if digits in (3, 6, 9) else "") + ending, zone)
+    if times.has_nulls():
+        rest = times.is_null().arg_true()
+        times = times.scatter(rest, from_pattern(texts.gather(rest), f"{stem}%.f{ending}", zone))
+    early = times < _YEAR_1000  # it takes the 04 of 04-05-06 for a year
+    return times.set(early.fill_null(False), None) if early.any() else times
+
+
 def from_spellings(texts: pl.Series, order: str | None, timezone: str) -> pl.Series:
     """Microseconds since the epoch, or null. No value's reading depends on another's."""
-    first = texts[0] or ""
-    pattern = f"%Y-%m-%d{'T' if 'T' in first else ' '}%H:%M:%S%.f{'%#z' if re.search(':.*[Z+-]', first) else ''}"
-    # The quick way would take the 04 of 04-05-06 for a year.
-    times = from_pattern(texts, pattern, timezone).set(~texts.str.contains(r"^\d{4}-").fill_null(False), None)
-    if len(rest := (times.is_null() & texts.is_not_null()).arg_true()):
-        times = times.scatter(rest, _from_parts(texts.gather(rest), order, timezone))
-    return times
 
-
-def _from_parts(texts: pl.Series, order: str | None, timezone: str) -> pl.Series:
     def number(part: str) -> pl.Expr:
         return pl.col(part).cast(pl.Int64, strict=False).fill_null(0)
 
     distinct = texts.unique()
-    parts = distinct.str.extract_groups(_PARTS).struct.unnest()
+    parts = distinct.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.extract_groups(_PARTS).struct.unnest()
     days = parts["day"] + parts["year"].fill_null("")
     midnights = {day: _midnight(day, order) for day in days.drop_nulls().unique()}
     afternoon = pl.col("half").str.to_lowercase() == "p"
@@ -100,7 +109,7 @@ def settle_order(texts: pl.Series) -> str | None:
     doubtful = texts.filter(texts.str.contains(r"^(\p{L}+,? )?\d\d?[-/ ]\d\d?[-/ ]\d\d"))
     if doubtful.is_empty():
         return None
-    by_day, by_month = (_from_parts(doubtful, order, "UTC") for order in _ORDERED_DAYS)
+    by_day, by_month = (from_spellings(doubtful, order, "UTC") for order in _ORDERED_DAYS)
     if by_day.null_count() != by_month.null_count():
         return "day-first" if by_day.null_count() < by_month.null_count() else "month-first"
     if (differs := by_day != by_month).any():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import DAY, SECOND
-from graphtide.stream.reading.dates import from_datetimes, from_pattern, from_spellings, settle_order
+from graphtide.stream.reading.dates import from_datetimes, from_iso, from_pattern, from_spellings, settle_order
 from graphtide.stream.reading.options import ReadOptions
 
 UNREADABLE = np.iinfo(np.int64).min
@@ -19,7 +19,7 @@ EARLIEST, LATEST = -682_000 * DAY, 2_895_000 * DAY  # the years 102 to 9896, so 
 _UNITS = ("s", "ms", "us", "ns")
 _UNIT_LIMITS = np.array([1e10, 1e13, 1e16])  # a number is read in the first unit that puts it between 1653 and 2286
 _EXCEL_EPOCH = 25569  # 1 January 1970, in days as spreadsheets count them
-_DIGIT_DATES = {"%Y%m%d": r"^(19|20)\d{6}$", "%Y%m%d%H%M%S": r"^(19|20)\d{12}$"}
+_DIGIT_DATES = {"%Y%m": r"^(19|20)\d{4}$", "%Y%m%d": r"^(19|20)\d{6}$", "%Y%m%d%H%M%S": r"^(19|20)\d{12}$"}
 
 
 def read_times(column: pl.Series, options: ReadOptions) -> Ints:
@@ -36,7 +36,7 @@ def read_times(column: pl.Series, options: ReadOptions) -> Ints:
     elif column.dtype.is_numeric():
         times = _from_numbers(column, options)
     else:
-        times = _from_text(_text(column), options)
+        times = _from_text(column.cast(pl.String), options)
     if len(times) and not EARLIEST <= times.min() <= times.max() <= LATEST:
         times = np.where((times < EARLIEST) | (times > LATEST), UNREADABLE, times)
     return times
@@ -62,8 +62,16 @@ def _fractions(texts: pl.Series) -> pl.Series:
 
 
 def _from_text(texts: pl.Series, options: ReadOptions) -> Ints:
-    if len(texts) and ":" in (texts[0] or "") and texts.str.contains(":", literal=True).all():  # so none is a number
-        return _filled(from_spellings(texts, options.time_format, options.timezone))
+    if (quick := from_iso(texts, options.timezone)) is None:
+        return _from_other_text(_text(texts), options)
+    if not quick.has_nulls():
+        return quick.to_numpy()
+    times, rest = _filled(quick).copy(), quick.is_null()
+    times[rest.to_numpy()] = _from_other_text(_text(texts.filter(rest)), options)
+    return times
+
+
+def _from_other_text(texts: pl.Series, options: ReadOptions) -> Ints:
     times = np.full(len(texts), UNREADABLE)
     rows = np.arange(len(texts))
     for as_number in (_integers, _fractions):

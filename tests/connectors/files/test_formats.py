@@ -106,6 +106,7 @@ def test_a_bad_json_line_is_set_aside_with_its_line(write):
         ),
         ("source,target,date\na,b,25570.5\n", "--time-format excel", {"time_format": "excel"}, ("a", "b", 129600, 1)),
         ("source,target,time\na,b,1970w02-1\n", "--time-format", {"time_format": "%Gw%V-%u"}, ("a", "b", 4 * 86400, 1)),
+        ("1700000000,5,a,b\n", "--columns", {"columns": "time,weight,source,target"}, ("a", "b", 1.7e9, 5)),
         ("1 2 3\n2 3 4\n", "--columns source,target,time", {"columns": "source,target,time"}, ("1", "2", 3, 1)),
         (
             "5551230001,5551230002,1700000000\n",
@@ -171,6 +172,7 @@ def test_the_order_of_day_and_month_may_show_only_at_the_end(write, monkeypatch)
         ("a b 1970-01-02 00:01\n", ("a", "b", 86460, 1)),
         ("source,target,time (ms)\na,b,1500\n", ("a", "b", 1.5, 1)),
         ("source,target,year\na,b,1971\n", ("a", "b", 365 * 86400, 1)),
+        ("source,target,month\na,b,197002\n", ("a", "b", 31 * 86400, 1)),
         ("source,target,time\na,b,-86400\n", ("a", "b", -86400, 1)),
         ('source,target,time,weight\na,b,1,"$1,200"\n', ("a", "b", 1, 1200)),
         ("source,target,time,tags\na,b,1,x|y|z\n", ("a", "b", 1, 1)),

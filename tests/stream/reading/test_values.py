@@ -24,6 +24,12 @@ SPELLINGS = {
     "2004-04-15 20:26:07+0530": MOMENT,
     "2004-04-15 14:56:07 UTC": MOMENT,
     "2004/04/15 14:56:07": MOMENT,
+    **dict.fromkeys(["20040415T145607Z", "2004-04-15T14:56:07Z", "2004-04-15T14:56:07.000Z", MOMENT], MOMENT),
+    "2004-04-15T14:56:07.25Z": f"{MOMENT}.250000",
+    "2004-04-15T14:56:07.000025Z": f"{MOMENT}.000025",
+    "2004-04-15T14:56:07.1234567Z": f"{MOMENT}.123456",
+    "2004-04-15 14:56:07.125": f"{MOMENT}.125000",
+    **dict.fromkeys(["2004-04-15 14:56:07 junk", "2004-04-15T14:56:07Zjunk", "2004-04-31T14:56:07Z"]),
     "Thu, 15 Apr 2004 07:56:07 -0700 (PDT)": MOMENT,
     "Thu Apr 15 14:56:07 +0000 2004": MOMENT,
     "15/Apr/2004:16:56:07 +0200": MOMENT,
@@ -35,7 +41,7 @@ SPELLINGS = {
     "-1": "1969-12-31 23:59:59",
     "-631152000000": "1950-01-01 00:00:00",
     "0": "1970-01-01 00:00:00",
-    **dict.fromkeys(["03/04/2004", "04-05-06 10:00:00", "2004-02-30", "2004-04-15 25:00", "14:56:07", "1.08204E+09"]),
+    **dict.fromkeys(["03/04/2004", "04-05-06 10:00:00", "2004-02-30", "2004-04-15 25:00", "10:15:00", "1.08204E+09"]),
     **dict.fromkeys(["2004-04-15 14:56:07 EST", "nan", "inf", "1e30", "0001-01-01", "9999-12-31", "", "soon"]),
 }
 
@@ -44,14 +50,17 @@ def spelled(times):
     return [None if time == UNREADABLE else str(to_datetime(int(time)).replace(tzinfo=None)) for time in times]
 
 
-def test_times_read_the_same_alone_and_together():
-    assert [spelled(read_times(pl.Series([text]), ReadOptions()))[0] for text in SPELLINGS] == list(SPELLINGS.values())
-    assert spelled(read_times(pl.Series(list(SPELLINGS)), ReadOptions())) == list(SPELLINGS.values())
+@pytest.mark.parametrize("first", SPELLINGS)
+def test_times_read_the_same_alone_and_together(first):
+    assert spelled(read_times(pl.Series([first]), ReadOptions())) == [SPELLINGS[first]]
+    assert spelled(read_times(pl.Series([first, *SPELLINGS]), ReadOptions()))[1:] == list(SPELLINGS.values())
 
 
 def test_the_time_zone_applies_only_to_times_that_state_none():
-    texts = pl.Series(["2024-07-01 12:00:00", "1 July 2024 12:00", "2024-07-01T10:00Z", "1719828000"])
-    assert spelled(read_times(texts, ReadOptions(timezone="Europe/Paris"))) == ["2024-07-01 10:00:00"] * 4
+    texts = ["2024-07-01T12:00:00", "1 July 2024 12:00", "2024-07-01T10:00:00Z", "2024-07-01T11:00:00+01", "1719828000"]
+    for first in texts:
+        times = read_times(pl.Series([first, *texts]), ReadOptions(timezone="Europe/Paris"))
+        assert set(spelled(times)) == {"2024-07-01 10:00:00"}
 
 
 def test_milliseconds_that_cross_1970_keep_their_unit():
