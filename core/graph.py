@@ -21,6 +21,12 @@ class Graph(NamedTuple):
     def sources(self) -> Ints:
         return np.repeat(np.arange(self.starts.size - 1), np.diff(self.starts))
 
+    def ties_of(self, nodes: Nodes | Ints) -> tuple[Ints, Ints]:
+        """For every tie of the `nodes`, its owner's place among them and its own place in the graph."""
+        degrees = self.starts[nodes + 1] - self.starts[nodes]
+        owner = np.repeat(np.arange(nodes.size), degrees)
+        return owner, np.arange(owner.size) + (self.starts[nodes] - degrees.cumsum() + degrees)[owner]
+
 
 class Groups(NamedTuple):
     """Nodes by label: group g's members are `nodes[starts[g]:starts[g + 1]]`, in rising order."""

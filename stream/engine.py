@@ -22,7 +22,7 @@ from graphtide.stream.model.narrator import Narrator
 from graphtide.stream.model.partition import Partition
 from graphtide.stream.model.phases import Detector, Finding, Verdict
 from graphtide.stream.model.recurrence import Gallery, Portrait
-from graphtide.stream.model.seeds import Followed, SeedSearch
+from graphtide.stream.model.seeds import Followed, SeedSearch, spread_forgetting
 from graphtide.stream.model.snapshots import Edges, LastingTies, edges_of, snapshot_table
 from graphtide.stream.model.summary import Standing, cores_of, heaviest_ties, rank_of
 from graphtide.stream.model.watch import ABSENT, Watch
@@ -122,17 +122,19 @@ class Engine:
         speed, predictions = self.course.observe(before.ids, Csr(*self._flows(snapshot, before)), settings.sensitivity)
 
         partition = Partition(memory, np.array([community.lasted for community in living], np.int64))
+        reach = memory.nodes.reach.copy()
         doubt = self.watch.review(
             partition, shares, np.array([community.pause for community in living]), settings.sensitivity
         )
         self.gallery.restore(partition, doubt)
-        evolution = Evolution(partition, doubt, settings.min_size)
+        evolution = Evolution(partition, doubt, settings.min_size, not settings.only_seeds)
         seeds = {
             seed.name: nodes[nodes != NOWHERE] for seed in settings.seeds for nodes in [self.names.find(seed.nodes)]
         }
         if settings.only_seeds:
+            spread_forgetting(partition, reach)
             SeedSearch(evolution).plant(list(seeds.values()))
-        evolution.run(discover=not settings.only_seeds)
+        evolution.run()
         if settings.only_seeds:
             seeded = np.concatenate([*seeds.values(), np.empty(0, np.int32)])
             partition.release(totals(partition.labels[seeded], partition.count) == 0)
@@ -141,7 +143,7 @@ class Engine:
         evidence, regions, labels = partition.evidence, partition.regions, partition.labels
         memory.nodes.home = labels
         memory.learn_shares(shares)
-        homes = with_fringe(evidence, regions, labels)
+        homes = labels if settings.only_seeds else with_fringe(evidence, regions, labels)
         self.listed = np.where(memory.nodes.owed > ABSENT, NOWHERE, homes)
 
         transitions = self.lineage.succeed(before.labels, labels, self.listed, partition.lasted, memory.tick)

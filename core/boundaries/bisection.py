@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Floats, Nodes, Weights
-from graphtide.core.boundaries.evidence import TINY, Evidence, closeness, naming_cost, separation_gain
+from graphtide.core.arrays import Bools, Floats, Nodes, Weights
+from graphtide.core.boundaries.evidence import TINY, Evidence, closeness, lift, naming_cost, separation_gain
 from graphtide.core.compiled import kernel
 from graphtide.core.graph import Graph, Groups, empty_graph, group, totals
 
 LANCZOS_STEPS = 14
+DISTINCT, DISTINCT_RANGE = 1.3, (0.15, 0.5)
 POLISHES = 4
 REGULARISER = 0.25  # mean degrees added to each degree, which keeps the eigenvector off dangling trees
 
@@ -24,9 +25,18 @@ class Bisections(NamedTuple):
     cut: Floats
     dispersion: Floats
     closeness: Floats
+    lift: Floats  # of the whole region
 
     def gain(self) -> Floats:
         return separation_gain(self.volume[:, 0], self.volume[:, 1], self.cut) / self.dispersion
+
+    def distinct(self) -> Bools:
+        """Whether the sides are more like outsiders to each other than like members.
+
+        The likelihood puts that line at the logarithmic mean of the two densities, so the more a region stands
+        apart from the rest, the cleaner a cut through it has to be.
+        """
+        return self.closeness < np.clip(DISTINCT / np.log(np.maximum(self.lift, 2)), *DISTINCT_RANGE)  # type: ignore[no-any-return]
 
     def cost(self) -> Floats:
         return naming_cost(self.size[:, 0], self.size.sum(axis=1))
@@ -46,11 +56,12 @@ def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats, steps: i
     room = int(totals(labels, count, np.diff(evidence.graph.starts).astype(np.float64)).max(initial=0)) + 1
     basis = np.empty((steps + 2, largest), np.float32)
     space = Workspace(empty_graph(largest, room), np.empty(labels.size, np.int32), np.empty(largest), basis)
-    found = Bisections(*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), np.zeros(count))
+    found = Bisections(*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), *np.zeros((2, count)))
     _bisect_all(evidence.graph, labels, groups, lean, space, found)
     cohesion = found.volume.sum(axis=1) / (totals(labels, count, evidence.strength) + TINY)
     normalised_cut = (found.cut[:, None] / (found.volume + TINY)).sum(axis=1)
-    return found._replace(closeness=closeness(normalised_cut, cohesion, totals(labels, count, evidence.share)))
+    share = totals(labels, count, evidence.share)
+    return found._replace(closeness=closeness(normalised_cut, cohesion, share), lift=lift(cohesion, share))
 
 
 @kernel

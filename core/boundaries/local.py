@@ -22,7 +22,15 @@ HUB_DEGREE = 3000  # the front does not pass through a node with more ties
 TRIANGLE_SAMPLE = 200  # ties of a neighbour that are searched for triangles
 SWEEPS = 12
 LOCAL_COST = 0.7  # a search around one node has fewer boundaries to get lucky with than the cost assumes
-FAINT = 0.3  # of the inside field, below which an outsider is not looked at
+LEVEL = 0.56  # of the way from the outside field to the inside one; a little over half, as noise favours growth
+TRIANGLE_PULL = 2.0  # how much more the walk follows a tie for each triangle that it closes
+CROWDING = 0.8  # but less so the more of the graph it takes in
+MARGIN = 2.0  # nats
+UNCLEAR = 0.85  # the cohesion below which a boundary is worth softening
+SPARSE = 16  # and the ties per member
+SOFT_SWEEPS = 14
+SURE = 8.0  # log-odds of a node that is plainly in or out
+FAINT = 0.3  # of that way: a node nearer than this to either field is not in doubt
 
 
 class Scratch(NamedTuple):
@@ -30,9 +38,13 @@ class Scratch(NamedTuple):
 
     shared: Weights  # per tie: the weight of common neighbours
     has_shared: Bools
+    sent: Weights
+    sending: Weights
+    has_sent: Bools
     mark: Weights
     mass: Floats
     inside: Bools
+    odds: Floats  # logarithmic, of being a member
     pull: Floats  # weight to the boundary's members
     listed: Bools
     touched: Nodes
@@ -47,9 +59,13 @@ def scratch_for(evidence: Evidence) -> Scratch:
     return Scratch(
         shared=np.empty(evidence.graph.weights.size, np.float32),
         has_shared=np.zeros(nodes, np.bool_),
+        sent=np.empty(evidence.graph.weights.size, np.float32),
+        sending=np.empty(evidence.graph.weights.size, np.float32),
+        has_sent=np.zeros(nodes, np.bool_),
         mark=np.zeros(nodes, np.float32),
         mass=np.zeros(nodes),
         inside=np.zeros(nodes, np.bool_),
+        odds=np.empty(nodes),
         pull=np.zeros(nodes),
         listed=np.zeros(nodes, np.bool_),
         touched=np.empty(nodes, np.int32),
@@ -72,7 +88,13 @@ def grow(evidence: Evidence, seeds: Nodes, smallest: int, scratch: Scratch) -> N
             best, best_rate = _members(scratch), rate
     if best.size:
         _set_boundary(evidence, best, scratch)
-        _finish(evidence, seeds, scratch)
+        if _fields(scratch.sums)[0] < UNCLEAR and scratch.sums[OBSERVED] < SPARSE * scratch.sums[SIZE]:
+            _soften(evidence, scratch)
+        else:
+            _finish(evidence, scratch)
+        for seed in seeds:
+            if scratch.pull[seed] > 0 and not scratch.inside[seed]:
+                _flip(evidence, seed, scratch)
         best = _members(scratch)
     return best
 
@@ -121,12 +143,14 @@ def _diffuse(evidence: Evidence, front: Nodes, mass: Floats, size: int, scratch:
         _find_shared(evidence, node, scratch)
         mean, total = evidence.strength[node] / degree, 0.0
         for tie in range(starts[node], starts[node + 1]):
-            total += weights[tie] * (mean + scratch.shared[tie])
+            total += weights[tie] * (mean + TRIANGLE_PULL * scratch.shared[tie])
         for tie in range(starts[node], starts[node + 1]):
             if scratch.mass[neighbours[tie]] == 0:
                 reached[count] = neighbours[tie]
                 count += 1
-            scratch.mass[neighbours[tie]] += mass[place] / 2 * weights[tie] * (mean + scratch.shared[tie]) / total
+            scratch.mass[neighbours[tie]] += (
+                mass[place] / 2 * weights[tie] * (mean + TRIANGLE_PULL * scratch.shared[tie]) / total
+            )
     sparseness = np.empty(count)
     for place in range(count):
         sparseness[place] = evidence.strength[reached[place]] / scratch.mass[reached[place]]
@@ -141,9 +165,15 @@ def _diffuse(evidence: Evidence, front: Nodes, mass: Floats, size: int, scratch:
 
 
 @kernel
+def _touched(scratch: Scratch) -> Nodes:
+    return scratch.touched[: int(scratch.sums[TOUCHED])]
+
+
+@kernel
 def _touch(node: int, scratch: Scratch) -> None:
     if not scratch.listed[node]:
         scratch.listed[node], scratch.touched[int(scratch.sums[TOUCHED])] = True, node
+        scratch.odds[node] = -SURE
         scratch.sums[TOUCHED] += 1
 
 
@@ -165,7 +195,7 @@ def _flip(evidence: Evidence, node: int, scratch: Scratch) -> None:
 
 @kernel
 def _set_boundary(evidence: Evidence, members: Nodes, scratch: Scratch) -> None:
-    for node in scratch.touched[: int(scratch.sums[TOUCHED])]:
+    for node in _touched(scratch):
         scratch.inside[node], scratch.listed[node], scratch.pull[node] = False, False, 0
     for index in range(scratch.sums.size):
         scratch.sums[index] = 0
@@ -177,7 +207,7 @@ def _set_boundary(evidence: Evidence, members: Nodes, scratch: Scratch) -> None:
 @kernel
 def _members(scratch: Scratch) -> Nodes:
     members, count = np.empty(int(scratch.sums[SIZE]), np.int32), 0
-    for node in scratch.touched[: int(scratch.sums[TOUCHED])]:
+    for node in _touched(scratch):
         if scratch.inside[node]:
             members[count] = node
             count += 1
@@ -185,18 +215,20 @@ def _members(scratch: Scratch) -> Nodes:
 
 
 @kernel
-def _cohesion(sums: Floats) -> float:
-    return min(max(float(sums[INNER] / (sums[VOLUME] + TINY)), 1e-6), 1 - 1e-6)
+def _fields(sums: Floats) -> tuple[float, float]:
+    """The mean field inside the boundary and outside it."""
+    inner = min(max(sums[INNER] / (sums[VOLUME] + TINY), 1e-6), 1 - 1e-6)
+    return inner, (1 - inner) * sums[SHARE] / (1 - sums[SHARE] + TINY)
 
 
 @kernel
 def _relax(evidence: Evidence, scratch: Scratch) -> None:
-    """The velocity's cheap limit: a node belongs where its field is above the mean of the inside and outside fields."""
+    """The velocity's cheap limit: a node belongs where its field is nearer to the inside field than to the outside one."""
     sums = scratch.sums
     for _ in range(SWEEPS):
-        inner = _cohesion(sums)
-        level, flips = (inner + (1 - inner) * sums[SHARE] / (1 - sums[SHARE] + TINY)) / 2, 0
-        for node in scratch.touched[: int(sums[TOUCHED])]:
+        inner, outer = _fields(sums)
+        level, flips = outer + LEVEL * (inner - outer), 0
+        for node in _touched(scratch):
             if (scratch.pull[node] > level * evidence.strength[node] > 0) != scratch.inside[node]:
                 _flip(evidence, node, scratch)
                 flips += 1
@@ -208,27 +240,78 @@ def _relax(evidence: Evidence, scratch: Scratch) -> None:
 def _rate(evidence: Evidence, sums: Floats) -> float:
     """What the boundary gains beyond its cost, in nats per observation."""
     size, rest = sums[SIZE], evidence.population - sums[SIZE]
-    inner, chance = _cohesion(sums), sums[SHARE] * (1 - 1 / max(size, 2))
+    inner, chance = _fields(sums)[0], sums[SHARE] * (1 - 1 / max(size, 2))
     if size < 2 or rest < 1 or not 0 < chance < inner:
         return 0.0
     gain = inner * math.log(inner / chance) + (1 - inner) * math.log((1 - inner) / (1 - chance))
     cost = size * math.log1p(rest / size) + rest * math.log1p(size / rest)
-    return float(gain / (2 * max(1 - chance, 0.5)) - LOCAL_COST * cost / sums[OBSERVED])
+    cost *= min(LOCAL_COST + CROWDING * size / evidence.population, 1.0)
+    return float(gain / (2 * max(1 - chance, 0.5)) - (cost + MARGIN) / sums[OBSERVED])
 
 
 @kernel
-def _finish(evidence: Evidence, seeds: Nodes, scratch: Scratch) -> None:
+def _chance(odds: float) -> float:
+    return 1 / (1 + math.exp(-odds))
+
+
+@kernel
+def _send(evidence: Evidence, node: int, gain: float, scratch: Scratch) -> None:
+    """Tell each neighbour what the node would believe without what that neighbour told it."""
+    starts, neighbours, weights = evidence.graph
+    for tie in range(starts[node], starts[node + 1]):
+        other, echo = neighbours[tie], 0.0
+        _touch(other, scratch)
+        if scratch.has_sent[other]:
+            for back in range(starts[other], starts[other + 1]):
+                if neighbours[back] == node:
+                    echo = weights[back] * scratch.sent[back] / evidence.dispersion[node]
+        scratch.sending[tie] = math.log1p(gain * _chance(scratch.odds[node] - echo))
+        scratch.mass[other] += weights[tie] * scratch.sending[tie]
+
+
+@kernel
+def _soften(evidence: Evidence, scratch: Scratch) -> None:
+    """Belief propagation at a fixed size. In a sparse graph, hard choices let a wrong pair hold each other in."""
+    starts, odds, heard, sums = evidence.graph.starts, scratch.odds, scratch.mass, scratch.sums
+    inner, outer = _fields(sums)
+    gain = 0.8 * inner * (1 - outer) / ((1 - inner) * outer + TINY) - 1
+    for node in _touched(scratch):
+        odds[node] = 1.5 if scratch.inside[node] else -SURE
+    for _ in range(SOFT_SWEEPS):
+        for node in _touched(scratch):
+            if odds[node] > -SURE / 2 and starts[node + 1] - starts[node] <= HUB_DEGREE:
+                _send(evidence, node, gain, scratch)
+        for node in _touched(scratch):
+            scratch.has_sent[node] = odds[node] > -SURE / 2 and starts[node + 1] - starts[node] <= HUB_DEGREE
+            for tie in range(starts[node], starts[node + 1] if scratch.has_sent[node] else 0):
+                scratch.sent[tie] = scratch.sending[tie]
+        for node in _touched(scratch):
+            heard[node] = (heard[node] - evidence.strength[node] * math.log1p(gain * outer)) / evidence.dispersion[node]
+        offset = -2.0
+        for _ in range(5):
+            size = slope = 0.0
+            for node in _touched(scratch):
+                belief = _chance(heard[node] + offset)
+                size, slope = size + belief, slope + belief * (1 - belief)
+            offset += min(max((sums[SIZE] - size) / (slope + TINY), -2.0), 2.0)
+        for node in _touched(scratch):
+            odds[node], heard[node] = heard[node] + offset, 0
+    for node in _touched(scratch):
+        scratch.has_sent[node] = False
+        if (odds[node] > -0.4) != scratch.inside[node]:
+            _flip(evidence, node, scratch)
+
+
+@kernel
+def _finish(evidence: Evidence, scratch: Scratch) -> None:
     """One sweep of the full velocity over the nodes whose field leaves room for doubt."""
-    inner = _cohesion(scratch.sums)
-    for node in scratch.touched[: int(scratch.sums[TOUCHED])]:
+    inner, outer = _fields(scratch.sums)
+    for node in _touched(scratch):
         field = scratch.pull[node] / (evidence.strength[node] + TINY)
         degree = evidence.graph.starts[node + 1] - evidence.graph.starts[node]
-        in_doubt = FAINT * inner < field < (1 - FAINT) * inner and degree <= HUB_DEGREE
+        in_doubt = FAINT < (field - outer) / (inner - outer + TINY) < 1 - FAINT and degree <= HUB_DEGREE
         if in_doubt and (_speed(evidence, node, scratch) > 0) != scratch.inside[node]:
             _flip(evidence, node, scratch)
-    for seed in seeds:
-        if scratch.pull[seed] > 0 and not scratch.inside[seed]:
-            _flip(evidence, seed, scratch)
 
 
 @kernel

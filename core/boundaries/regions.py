@@ -97,11 +97,25 @@ def _pull(evidence: Evidence, regions: Regions) -> Pull:
     return pull_of(regions.cohesion, regions.chance, regions.share, regions.size, evidence.population)
 
 
-def relax(evidence: Evidence, regions: Regions, labels: Nodes, anchors: Nodes) -> int:
+def _levels(regions: Regions, has_rivals: bool) -> Floats:
+    """The least field for joining. A region with no rivals to hold it back asks for the mean of inside and outside."""
+    outside = (1 - regions.cohesion) * regions.share / np.maximum(1 - regions.share, TINY)
+    return (regions.cohesion + outside) * (0.0 if has_rivals else 0.5)
+
+
+def relax(evidence: Evidence, regions: Regions, labels: Nodes, anchors: Nodes, has_rivals: bool) -> int:
     """Move nodes between regions, in place, and return the number of moves. Nodes are slow to leave their anchors."""
     secure = np.append(np.maximum(SECURE, (1 + regions.share) / 2), 2.0)[labels]
     awake = regions.inside < secure * evidence.strength
-    return _relax(evidence, _pull(evidence, regions), labels, anchors, awake, new_tally(regions.size.size))
+    return _relax(
+        evidence,
+        _pull(evidence, regions),
+        _levels(regions, has_rivals),
+        labels,
+        anchors,
+        awake,
+        new_tally(regions.size.size),
+    )
 
 
 def with_fringe(evidence: Evidence, regions: Regions, labels: Nodes) -> Nodes:
@@ -127,7 +141,9 @@ def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: f
 
 
 @kernel
-def _relax(evidence: Evidence, pull: Pull, labels: Nodes, anchors: Nodes, awake: Bools, tally: Tally) -> int:
+def _relax(
+    evidence: Evidence, pull: Pull, levels: Floats, labels: Nodes, anchors: Nodes, awake: Bools, tally: Tally
+) -> int:
     graph, moves = evidence.graph, 0
     for _ in range(SWEEPS):
         for node in range(labels.size):
@@ -144,7 +160,11 @@ def _relax(evidence: Evidence, pull: Pull, labels: Nodes, anchors: Nodes, awake:
             for label in met:
                 heaviest = max(heaviest, tally.weight[label] * (label != NOWHERE))
             for label in met:
-                if label != NOWHERE and label != anchor and tally.weight[label] > CONTENDER * heaviest:
+                if (
+                    label != NOWHERE
+                    and label != anchor
+                    and tally.weight[label] > max(CONTENDER * heaviest, levels[label] * evidence.strength[node])
+                ):
                     score = _membership(evidence, pull, node, label, tally.weight[label], home) + pull.prior[label]
                     if score > bar:
                         choice, bar = label, score

@@ -14,6 +14,7 @@ from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.compiled import kernel
 
 TOLERANCE = 0.05  # of a block's root weight: a difference too small to matter, however sure
+SWAY = 0.15  # more tolerance for each e-fold that a group's share of traffic moved, as no reading of that is exact
 RANK_THRESHOLD = 0.25  # of the median eigenvalue that the groups would have on their own
 
 
@@ -49,23 +50,29 @@ def strongest_difference(tables: Floats, spans: range, dispersion: float, contra
     chance = rows[:, :, None] * (columns / whole)[:, None, :]
     running = tables.cumsum(axis=0), chance.cumsum(axis=0), rows.cumsum(axis=0)
     for index, span in enumerate(spans):
-        _score(*running, span, TOLERANCE * contrast, scores[index])
+        _score(*running, span, contrast, scores[index])
     spectra = np.sort(np.abs(np.linalg.eigvalsh(scores)))[:, ::-1] / (2 * math.sqrt(tables.shape[1]))
     found = zip(spans, spectra, scores, strict=True)
     return max(map(Difference._make, found), key=lambda difference: difference.strength)
 
 
 @kernel
-def _score(seen: Floats, chance: Floats, volume: Floats, span: int, tolerance: float, scores: Floats) -> None:
+def _score(seen: Floats, chance: Floats, volume: Floats, span: int, contrast: float, scores: Floats) -> None:
     """Fill in each block's difference in standard deviations. The inputs are running sums over windows.
 
     When a group gets busier, the ties inside it may grow with its activity or with the square of it. A block
     differs only by as much as it differs under both readings.
     """
+    part = volume[span - 1].sum() / (volume[-1].sum() + TINY)
+    sway = np.empty(len(scores))
+    for row in range(len(scores)):
+        late, early = volume[span - 1, row], volume[-1, row] - volume[span - 1, row]
+        sway[row] = min(abs(math.log((late * (1 - part) + 1) / (early * part + 1))), 1.0)
     for row in range(len(scores)):
         for column in range(row + 1):
             after = (seen[span - 1, row, column] + seen[span - 1, column, row]) / 2
             before = (seen[-1, row, column] + seen[-1, column, row]) / 2 - after
+            tolerance = contrast * (TOLERANCE + SWAY * (sway[row] + sway[column]))
             exposed = chance[span - 1, row, column] + chance[span - 1, column, row]
             score = _deviation(after, before, exposed, chance[-1, row, column] + chance[-1, column, row], tolerance)
             if row == column:

@@ -10,6 +10,7 @@ from graphtide.core.boundaries.merging import SPLIT, THICK, mergeable
 from graphtide.core.boundaries.regions import Regions, disconnected, measure, relax
 from graphtide.core.changes.onsets import Shifts, find_shifts
 from graphtide.core.graph import NOWHERE, contract, totals
+from graphtide.stream.model.memory import SHORTEST
 from graphtide.stream.model.partition import Partition
 from graphtide.stream.model.watch import BOTH_ENDS, Doubt, window_dispersion
 
@@ -18,25 +19,28 @@ LOOSELY = 0.5  # of its community's cohesion, below which a member may be drawn 
 ROUNDS = 8
 BRIEF_TIES = 4.5  # inner ties per member that the shortest look back should hold
 CARVINGS = 3  # times that a failed candidate is cut in search of a real group inside it
-FADED = 0.35  # of its cost: a community that gains less has come apart
+FADED = 0.2  # of its cost: a community that gains less has come apart
 PAID_BY_CHANGE = 0.5  # of a new boundary's cost that the contrast with earlier windows must pay
-STANDS_OUT = 3.0  # times its chance cohesion from which a newborn need not be as tight as the others
+AS_TIGHT = 0.6  # of the others' cohesion above chance, which a newborn needs
+STANDS_OUT = 5.0  # or times its chance cohesion: mere bystanders, whom members shun, reach up to 4
+LEAST_TIES = 1.25  # per member: a tree, or a star, is no community
 
 
 class Evolution:
-    def __init__(self, partition: Partition, doubt: Doubt, min_size: int) -> None:
+    def __init__(self, partition: Partition, doubt: Doubt, min_size: int, whole_graph: bool) -> None:
+        self.whole_graph = whole_graph
         self.partition, self.memory, self.doubt, self.min_size = partition, partition.memory, doubt, min_size
         self.margin = doubt.margin / 2  # boundaries pay their cost as well
         self.random = np.random.default_rng(self.memory.tick)
 
-    def run(self, discover: bool = True) -> None:
+    def run(self) -> None:
         partition = self.partition
         self.settle()
         unsettled = np.ones(partition.count, np.bool_)
         for _ in range(ROUNDS):
             before = partition.count
             split = self._split(unsettled)
-            if discover:
+            if self.whole_graph:
                 self._discover()
             if partition.count == before:
                 break
@@ -50,7 +54,7 @@ class Evolution:
         for _ in range(ROUNDS):
             if self._merge():
                 continue
-            moves = relax(partition.evidence, partition.regions, partition.labels, partition.anchors)
+            moves = relax(partition.evidence, partition.regions, partition.labels, partition.anchors, self.whole_graph)
             if moves:
                 partition.moved()
             if moves * 200 < self.memory.population:
@@ -121,15 +125,16 @@ class Evolution:
             labels = np.where(members, partition.labels, NOWHERE)
             evidence = self.memory.recall(np.minimum(np.append(spans * chosen, 0)[labels], nodes.kept, dtype=np.int32))
             lean = self.random.random(labels.size) - 0.5 + (nodes.lean - 0.5) * (stretch > 1)
-            halves, cost = self._halves(evidence, labels, chosen.size, lean)
+            parted, distinct, cost = self._halves(evidence, labels, chosen.size, lean)
             nodes.lean[members] = lean[members] > 0
+            halves = parted | (distinct & (spans == lasted))
             if not halves.any():
                 continue
             sides = np.where(np.append(halves, False)[labels], 2 * labels + (lean > 0), NOWHERE).astype(np.int32)
             shifts, dated = self._date_cuts(sides, halves.size, cost)
             dated &= shifts.after < shifts.before
             # A cut that shows only in the last few windows, with no sure step before them, is a passing huddle.
-            accepted = np.flatnonzero(halves & (dated | (spans == lasted)))
+            accepted = np.flatnonzero(np.where(dated, parted, distinct & (spans == lasted)))
             partition.note_changes(labels, accepted[dated[accepted]], shifts.span[accepted[dated[accepted]]])
             partition.forget(accepted, np.where(dated, shifts.span, lasted)[accepted])
             new_label = np.full(halves.size + 1, NOWHERE)
@@ -140,13 +145,14 @@ class Evolution:
             was_split[accepted] = True
         return was_split
 
-    def _halves(self, evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> tuple[Bools, Floats]:
-        """Which regions fall into two real halves, and what each cut costs."""
+    def _halves(self, evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> tuple[Bools, Bools, Floats]:
+        """Which regions have parted if the cut is new, which are two if it was always there, and what each cut costs."""
         cuts = bisect(evidence, labels, count, lean)
         cost = cuts.cost()
         wariness = (self.doubt.bar / self.doubt.margin) ** WARY
         sound = ((cuts.size >= self.min_size) & (cuts.ties >= cuts.size)).all(axis=1)
-        return sound & (cuts.closeness < SPLIT) & (cuts.gain() > (cost + self.margin) * wariness), cost
+        sound &= cuts.gain() > (cost + self.margin) * wariness
+        return sound & (cuts.closeness < SPLIT), sound & cuts.distinct(), cost
 
     def _discover(self) -> None:
         """Look for communities among the nodes that have none."""
@@ -182,11 +188,13 @@ class Evolution:
 
     def is_real(self, regions: Regions) -> Bools:
         """Whether candidates are more than chance, and more than a tree or a faint leaning."""
-        real = (regions.size >= self.min_size) & (regions.ties >= regions.size)
+        real = (regions.size >= self.min_size) & (regions.ties >= LEAST_TIES * regions.size)
         real &= regions.gain() > regions.cost(self.memory.population) + self.margin
         if real.any() and (known := self.partition.regions).volume.any():
             typical = np.average(known.cohesion - known.chance, weights=known.volume)
-            real &= (regions.cohesion - regions.chance > typical / 2) | (regions.cohesion > STANDS_OUT * regions.chance)
+            real &= (regions.cohesion - regions.chance > AS_TIGHT * typical) | (
+                regions.cohesion > STANDS_OUT * regions.chance
+            )
         return real  # type: ignore[no-any-return]
 
     def admit(self, labels: Nodes, real: Bools, regions: Regions, span: int) -> None:
@@ -194,8 +202,9 @@ class Evolution:
         if not real.any():
             return
         partition, memory = self.partition, self.memory
-        series = memory.survey(labels, real.size, memory.nodes.kept)
-        stored = totals(labels, real.size, memory.nodes.kept) / np.maximum(regions.size, 1)
+        kept = np.minimum(memory.nodes.kept, span + 2 * SHORTEST)
+        series = memory.survey(labels, real.size, kept)
+        stored = totals(labels, real.size, kept) / np.maximum(regions.size, 1)
         traffic = np.array(memory.traffic) * (np.arange(memory.length) < stored[:, None].round())
         dispersion = BOTH_ENDS * window_dispersion(series, regions.size, memory.population)
         shifts, dated = self._date(np.minimum(series.inside, traffic), traffic, dispersion, 0.0)

@@ -89,10 +89,8 @@ class Narrator:
         newcomers = self.leading(without(move.members, move.before))
         if not newcomers.size:
             return ()
-        starts, neighbours, weights = evidence.graph
-        degrees = starts[newcomers + 1] - starts[newcomers]
-        owner = np.repeat(np.arange(newcomers.size), degrees)
-        ties = np.arange(owner.size) + (starts[newcomers] - degrees.cumsum() + degrees)[owner]
+        _, neighbours, weights = evidence.graph
+        owner, ties = evidence.graph.ties_of(newcomers)
         inward = among(neighbours[ties], move.members)
         owner, ties = owner[inward], ties[inward]
         ties = ties[np.lexsort((-weights[ties], owner))]

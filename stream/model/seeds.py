@@ -12,6 +12,7 @@ from graphtide.core.boundaries import local
 from graphtide.core.boundaries.regions import Regions, measure
 from graphtide.core.graph import NOWHERE, Groups
 from graphtide.stream.model.evolution import Evolution
+from graphtide.stream.model.partition import Partition
 
 NOBODY = np.empty(0, np.int32)
 
@@ -22,6 +23,20 @@ class SeedMove(NamedTuple):
     before: Nodes
     conductance: float | None
     confidence: float
+
+
+def spread_forgetting(partition: Partition, reach_before: Nodes) -> None:
+    """Where only seeds' communities are watched, the nodes around a changed one must forget along with it."""
+    memory = partition.memory
+    history, reach = memory.history, memory.nodes.reach
+    for _ in range(2):
+        changed, reach_before = np.flatnonzero(reach < reach_before), reach.copy()
+        owner, ties = memory.graph.ties_of(changed)
+        spans, others = reach[changed][owner], history.neighbours[ties]
+        near = (history.ages[ties] < spans) & (partition.labels[others] == NOWHERE)
+        shorter = reach.copy()
+        np.minimum.at(shorter, others[near], spans[near])
+        partition.shorten(shorter)
 
 
 class SeedSearch:

@@ -24,6 +24,8 @@ UPHEAVAL_DISCOUNT = 0.25
 LEAST_SWING = 0.02  # squared relative swing in a community's traffic that even the steadiest stream is granted
 ABSENT = 9.0  # observations that a member must have missed before it is no longer listed
 TELLING = 2.0  # observations expected of a member from which its silence says something
+DIPS = np.linspace(0, 12, 25)  # in standard deviations
+DESERTED = 0.75  # of its usual traffic: when members who brought this much are gone, a community is dead
 PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
 
 
@@ -116,8 +118,18 @@ class Watch:
     def _bury_silent(self, partition: Partition, heard: Floats, traffic: Floats, pauses: Ints, doubt: Doubt) -> Bools:
         spans, missing = find_silences(heard, traffic)
         swing = self.swing.level(LEAST_SWING)
-        # The chance of hearing nothing, if a community's traffic is Poisson around a mean that swings like a gamma.
-        silent = (np.log1p(swing * missing / BOTH_ENDS) / swing > doubt.margin) & (spans > PAUSE * pauses)
+        # The likeliest way to hear nothing: a log-normal dip in the mean, then bad luck.
+        surprise = (DIPS**2 / 2 + missing[:, None] / BOTH_ENDS * np.exp(-(np.log1p(swing) ** 0.5) * DIPS)).min(axis=1)
+        silent = surprise > doubt.margin
+        nodes = partition.memory.nodes
+        gone, usual = (
+            totals(partition.labels, partition.count, nodes.usual * mask) for mask in (nodes.owed > ABSENT, 1)
+        )
+        if (deserted := (gone > DESERTED * usual) & ~silent).any():
+            spans[deserted] = np.maximum(find_shifts(np.minimum(heard, traffic), traffic).span, 1)[deserted]
+        silent |= deserted
+        if silent.any():
+            silent &= spans > PAUSE * np.maximum(pauses, np.median(pauses))
         expected = heard[:, 1:].sum(axis=1) / (traffic[:, 1:].sum(axis=1) + TINY) * traffic[:, 0]
         if (telling := expected > 1).any():
             excess = ((heard[:, 0] - expected) ** 2 - 2 * expected)[telling] / expected[telling] ** 2
