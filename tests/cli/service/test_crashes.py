@@ -1,6 +1,7 @@
 """Exactly once, whatever happens to the worker. KILLS=100 gives the long form."""
 
 import json
+import math
 import os
 import random
 import signal
@@ -26,11 +27,18 @@ def parts(edges, count):
 
 
 def kill_at_a_random_moment(worker, state, luck):
-    """During the first work after a restore; as a checkpoint appears and its commit is under way; or later on."""
-    before, moment = set(state.rglob("0*")), luck.choice(["early", "commit", "commit", "later"])
-    while moment != "early" and worker.process.poll() is None and set(state.rglob("0*")) <= before:
-        time.sleep(0.001)
-    time.sleep(luck.expovariate(1 / 0.03) if moment == "commit" else luck.uniform(0, 0.7))
+    """From a millisecond to a second after a restore, or after the first or second new checkpoint begins to appear."""
+
+    def checkpoints():
+        return {path.stem for path in state.rglob("0*")}
+
+    old, new, wanted, deadline = checkpoints(), set(), luck.choice([0, 1, 1, 2]), math.inf
+    while len(new) < wanted and worker.process.poll() is None and time.monotonic() < deadline:
+        new |= checkpoints() - old
+        if new:  # the input may run out before a second one
+            deadline = min(deadline, time.monotonic() + 3)
+        time.sleep(0.003)
+    time.sleep(10 ** luck.uniform(-3, 0))
     worker.kill()
 
 
