@@ -1,25 +1,36 @@
 """A sparse graph that kernels can read, and its projection onto groups of nodes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from graphtide.core.arrays import Floats, Ints, Nodes, Weights
-from graphtide.core.compiled import kernel
+from graphtide.core.arrays import Ends, Floats, Ints, Nodes, Weights
+from graphtide.core.compiled import tight
 
 NOWHERE = -1  # the label of a node in no group
+
+
+_NO_VALUES = np.empty(0)
+
+Value = TypeVar("Value", bound=np.generic)
 
 
 class Graph(NamedTuple):
     """Compressed sparse rows: node v's ties are at `starts[v]:starts[v + 1]`."""
 
     starts: Ints
-    neighbours: Nodes
+    neighbours: Ends
     weights: Weights
 
     @property
     def sources(self) -> Ints:
         return np.repeat(np.arange(self.starts.size - 1), np.diff(self.starts))
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Graph":
+        """From a SciPy CSR array."""
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
 
     def ties_of(self, nodes: Nodes | Ints) -> tuple[Ints, Ints]:
         """For every tie of the `nodes`, its owner's place among them and its own place in the graph."""
@@ -38,9 +49,15 @@ class Groups(NamedTuple):
         return self.nodes[self.starts[label] : self.starts[label + 1]]
 
 
+@tight
+def row(starts: Ints, node: int) -> range:
+    """The places of a node's ties. Unsigned, like the neighbours, which spares every look-up a test for negatives."""
+    return range(np.uint32(starts[node]), np.uint32(starts[node + 1]))
+
+
 def empty_graph(nodes: int, room: int) -> Graph:
     """Space for a kernel to fill. NumPy allocates it, because it asks for huge pages and numba does not."""
-    return Graph(np.zeros(nodes + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    return Graph(np.zeros(nodes + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32))
 
 
 def trimmed(graph: Graph) -> Graph:
@@ -49,19 +66,33 @@ def trimmed(graph: Graph) -> Graph:
 
 def totals(labels: Nodes, count: int, values: Floats | None = None) -> Floats:
     """Sum `values`, or count the nodes, under each label."""
-    return np.bincount(labels + 1, values, count + 1)[1:].astype(np.float64, copy=False)
+    sums = np.zeros(count + 1)
+    _add_up(labels, _NO_VALUES if values is None else values, sums)
+    return sums[:count]
+
+
+@tight
+def _add_up(labels: Nodes, values: Floats, sums: Floats) -> None:
+    for node in range(labels.size):
+        sums[labels[node]] += values[node] if values.size else 1.0
+
+
+def per_node(values: NDArray[Value], labels: Nodes, elsewhere: float) -> NDArray[Value]:
+    """Each node's entry of an array that has one for each label."""
+    padded = np.empty(values.size + 1, values.dtype)
+    padded[:-1], padded[-1] = values, elsewhere
+    return padded.take(labels)
 
 
 def group(labels: Nodes, count: int) -> Groups:
-    starts = np.bincount(labels + 1, minlength=count + 1)
-    starts[0] = 0
-    starts = starts.cumsum()
+    starts = np.zeros(count + 1, np.int64)
+    starts[1:] = totals(labels, count).cumsum()
     groups = Groups(starts, np.empty(starts[-1], np.int32))
     _fill_groups(labels, starts.copy(), groups.nodes)
     return groups
 
 
-@kernel
+@tight
 def _fill_groups(labels: Nodes, cursor: Ints, nodes: Nodes) -> None:
     for node in range(labels.size):
         if labels[node] != NOWHERE:
@@ -80,10 +111,10 @@ def new_tally(count: int) -> Tally:
     return Tally(np.zeros(count + 1), np.empty(count + 2, np.int32))
 
 
-@kernel
+@tight
 def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally, met: int) -> int:
     """Add a node's ties to a tally that has met `met` labels, and return how many it has met then."""
-    for tie in range(graph.starts[node], graph.starts[node + 1]):
+    for tie in row(graph.starts, node):
         label = labels[graph.neighbours[tie]]
         tally.met[met] = label
         met += tally.weight[label] == 0
@@ -98,12 +129,12 @@ def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
     return trimmed(small)
 
 
-@kernel
+@tight
 def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: Tally) -> None:
     end = 0
     for label in range(groups.starts.size - 1):
         met = 0
-        for place in range(groups.starts[label], groups.starts[label + 1]):
+        for place in row(groups.starts, label):
             met = add_ties(graph, labels, groups.nodes[place], tally, met)
         for other in tally.met[:met]:
             if other != NOWHERE:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-LIST_LIMIT = 50  # entries in any list, so that an event always fits a Kafka record
+LIST_LIMIT = 40  # entries in any list, so that an event always fits a Kafka record
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):

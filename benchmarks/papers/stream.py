@@ -19,6 +19,7 @@ from graphtide.core.generators.planted import Change, Plan
 from graphtide.core.generators.series import Series
 from graphtide.core.geometry import linear, log_euclidean
 from graphtide.core.geometry.series import Geometry
+from graphtide.core.graph import Graph
 from graphtide.core.phases.decomposition import complete, low_rank_parts
 from graphtide.core.phases.tuning import choose_alpha
 from graphtide.stream import events
@@ -72,7 +73,7 @@ def _arrival_error(shape: Callable[[Floats], Floats]) -> str:
             rates = 25 + 1000 * np.eye(4)
             rates[:2, :2] = 525 * np.array([[2 - level, level], [level, 2 - level]])
             counts = rng.poisson(np.kron(rates, np.ones((2, 2))) / 4)
-            predictions = course.observe(np.arange(4), csr_array(counts + counts.T))[1]
+            predictions = course.observe(np.arange(4), Graph.of(csr_array(counts + counts.T)))[1]
             errors += [step + prediction.ahead - arrival for prediction in predictions]
     return f"{len(errors)} of 40; {np.abs(errors).mean():.1f}"
 

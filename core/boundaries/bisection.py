@@ -7,11 +7,13 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes, Weights
 from graphtide.core.boundaries.evidence import TINY, Evidence, closeness, lift, naming_cost, separation_gain
-from graphtide.core.compiled import kernel
-from graphtide.core.graph import Graph, Groups, empty_graph, group, totals
+from graphtide.core.compiled import kernel, tight
+from graphtide.core.graph import Graph, Groups, empty_graph, group, row, totals
 
 LANCZOS_STEPS = 14
 DISTINCT, DISTINCT_RANGE = 1.3, (0.15, 0.5)
+GLANCE = 0.6  # steps per e-fold of members after which a real cut would have begun to show
+PLAIN = 0.55  # an eigenvalue above this is followed up even if noise could explain it
 POLISHES = 4
 REGULARISER = 0.25  # mean degrees added to each degree, which keeps the eigenvector off dangling trees
 
@@ -49,12 +51,12 @@ class Workspace(NamedTuple):
     basis: Weights
 
 
-def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats, steps: int = LANCZOS_STEPS) -> Bisections:
+def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisections:
     """Cut every region. `lean` holds a first guess for each node, and ends up positive on side 1."""
     groups = group(labels, count)
     largest = int(np.diff(groups.starts).max(initial=0))
     room = int(totals(labels, count, np.diff(evidence.graph.starts).astype(np.float64)).max(initial=0)) + 1
-    basis = np.empty((steps + 2, largest), np.float32)
+    basis = np.empty((LANCZOS_STEPS + 2, largest), np.float32)
     space = Workspace(empty_graph(largest, room), np.empty(labels.size, np.int32), np.empty(largest), basis)
     found = Bisections(*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), *np.zeros((2, count)))
     _bisect_all(evidence.graph, labels, groups, lean, space, found)
@@ -74,22 +76,22 @@ def _bisect_all(graph: Graph, labels: Nodes, groups: Groups, lean: Floats, space
         guess = np.empty(members.size)
         for place in range(members.size):
             guess[place] = lean[members[place]]
-        _second_eigenvector(space, volume, guess)
-        _centre_between_means(space.degree, guess)
-        _polish(space, volume, guess)
-        _describe(space, volume, guess, found, label)
+        if _second_eigenvector(space, volume, guess):
+            _centre_between_means(space.degree, guess)
+            _polish(space, volume, guess)
+            _describe(space, volume, guess, found, label)
         for place in range(members.size):
             lean[members[place]] = guess[place]
 
 
-@kernel
+@tight
 def _extract(graph: Graph, labels: Nodes, members: Nodes, space: Workspace) -> float:
     for place in range(members.size):
         space.place[members[place]] = place
     inner, end, volume = space.inner, 0, 0.0
     for place in range(members.size):
         node, degree = members[place], 0.0
-        for tie in range(graph.starts[node], graph.starts[node + 1]):
+        for tie in row(graph.starts, node):
             other = graph.neighbours[tie]
             same = labels[other] == labels[node]
             inner.neighbours[end], inner.weights[end] = space.place[other], graph.weights[tie]
@@ -101,8 +103,12 @@ def _extract(graph: Graph, labels: Nodes, members: Nodes, space: Workspace) -> f
 
 
 @kernel
-def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> None:
-    """Lanczos on S (A − k kᵀ / volume) S, where S scales by the root of the regularised degree."""
+def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> bool:
+    """Lanczos on S (A − k kᵀ / volume) S, where S scales by the root of the regularised degree.
+
+    Gives up early, and returns False, if the thresholded rank is plainly 1. The noise edge is then twice the
+    tridiagonal's off-diagonal.
+    """
     size, inner, basis = vector.size, space.inner, space.basis
     steps = min(basis.shape[0] - 2, size - 1)
     scale, scaled, product = np.empty(size), np.empty(size), np.empty(size)
@@ -110,7 +116,8 @@ def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> None
         scale[place] = 1 / math.sqrt(space.degree[place] + REGULARISER * volume / size)
         product[place] = vector[place] * space.degree[place] * scale[place]
         basis[0, place] = 0
-    diagonal, beside, done = np.empty(steps + 1), np.empty(steps + 1), 0
+    diagonal, beside, mix = np.empty(steps + 1), np.empty(steps + 1), np.empty(steps + 1)
+    done, glance, promising = 0, int(GLANCE * math.log(size)) + 2, True
     for step in range(steps):
         norm = along_degrees = alpha = 0.0
         for place in range(size):
@@ -124,40 +131,47 @@ def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> None
             along_degrees += scaled[place] * space.degree[place] / volume
         for place in range(size):
             total = -along_degrees * space.degree[place]
-            for tie in range(inner.starts[place], inner.starts[place + 1]):
-                total += inner.weights[tie] * scaled[np.uint32(inner.neighbours[tie])]
+            for tie in row(inner.starts, place):
+                total += inner.weights[tie] * scaled[inner.neighbours[tie]]
             product[place] = total * scale[place]
             alpha += total * scaled[place]
         for place in range(size):
             product[place] -= alpha * basis[step + 1, place] + norm * basis[step, place]
         diagonal[step], done = alpha, step + 1
-    mix = _top_of_tridiagonal(diagonal[:done], beside)
+        if done == glance and _is_above(min(2 * beside[step], PLAIN), diagonal[:done], beside, mix):
+            promising = False
+            break
+    _top_of_tridiagonal(diagonal[:done], beside, mix)
     for place in range(size):
         vector[place] = 0
         for step in range(done):
             vector[place] += mix[step] * basis[step + 1, place] * scale[place]
+    return promising
 
 
-@kernel
-def _top_of_tridiagonal(diagonal: Floats, beside: Floats) -> Floats:
-    """The top eigenvector, by bisection on the signs of the pivots. LAPACK would cost seconds of compiling."""
-    size, low, high = diagonal.size, -2.0, 2.0
-    pivots = np.empty(size)
-    for attempt in range(32):
-        shift, above = (low + high) / 2 if attempt < 31 else high, True
-        for row in range(size - 1, -1, -1):
-            pivots[row] = shift - diagonal[row] - (beside[row + 1] ** 2 / pivots[row + 1] if row < size - 1 else 0.0)
-            if pivots[row] <= 0:
-                above = False
-                break
-        low, high = (low, shift) if above else (shift, high)
-    vector = np.empty(size)
-    for row in range(size):
-        vector[row] = vector[row - 1] * beside[row] / max(pivots[row], TINY) if row else 1.0
-    return vector
+@tight
+def _is_above(level: float, diagonal: Floats, beside: Floats, pivots: Floats) -> bool:
+    """Whether the level is above all eigenvalues of the tridiagonal, which is so if all pivots are positive."""
+    for at in range(diagonal.size - 1, -1, -1):
+        pivots[at] = level - diagonal[at] - (beside[at + 1] ** 2 / pivots[at + 1] if at < diagonal.size - 1 else 0.0)
+        if pivots[at] <= 0:
+            return False
+    return True
 
 
-@kernel
+@tight
+def _top_of_tridiagonal(diagonal: Floats, beside: Floats, vector: Floats) -> None:
+    """The top eigenvector, by bisection. LAPACK would cost seconds of compiling."""
+    low, high = -2.0, 2.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        low, high = (low, middle) if _is_above(middle, diagonal, beside, vector) else (middle, high)
+    _is_above(high, diagonal, beside, vector)
+    for at in range(diagonal.size):
+        vector[at] = vector[at - 1] * beside[at] / vector[at] if at else 1.0
+
+
+@tight
 def _centre_between_means(degree: Floats, vector: Floats) -> None:
     """Shift the vector so that zero lies midway between its two clusters, which may be far from equal in size."""
     level = 0.0
@@ -174,15 +188,15 @@ def _centre_between_means(degree: Floats, vector: Floats) -> None:
         vector[place] -= level
 
 
-@kernel
+@tight
 def _weight_to_upper(inner: Graph, place: int, vector: Floats) -> float:
     weight = 0.0
-    for tie in range(inner.starts[place], inner.starts[place + 1]):
+    for tie in row(inner.starts, place):
         weight += inner.weights[tie] * (vector[inner.neighbours[tie]] > 0)
     return weight
 
 
-@kernel
+@tight
 def _polish(space: Workspace, volume: float, vector: Floats) -> None:
     """Flip the nodes that are tied more closely to the other side, for its volume."""
     upper = 0.0
@@ -202,14 +216,14 @@ def _polish(space: Workspace, volume: float, vector: Floats) -> None:
             break
 
 
-@kernel
+@tight
 def _describe(space: Workspace, volume: float, vector: Floats, found: Bisections, label: int) -> None:
     inner = space.inner
     squares = along_null = degree_squares = 0.0
     for place in range(vector.size):
         side, degree = int(vector[place] > 0), space.degree[place]
         cut, ties = 0.0, 0
-        for tie in range(inner.starts[place], inner.starts[place + 1]):
+        for tie in row(inner.starts, place):
             other, weight = inner.neighbours[tie], inner.weights[tie]
             same = int(vector[other] > 0) == side
             cut += weight * (not same)

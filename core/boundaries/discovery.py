@@ -7,18 +7,17 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.boundaries.evidence import Evidence
-from graphtide.core.compiled import kernel
-from graphtide.core.graph import NOWHERE, Graph, contract, totals
+from graphtide.core.compiled import tight
+from graphtide.core.graph import Graph, contract, row, totals
 
 SWEEPS = 10
 LEVELS = 10
 
 
-def propose(evidence: Evidence, free: Bools) -> tuple[Nodes, int]:
-    """Labels for the `free` nodes, NOWHERE for the others, and the number of labels."""
-    count = int(np.count_nonzero(free))
-    labels = np.where(free, free.cumsum() - 1, NOWHERE).astype(np.int32)
-    graph, strength, share = contract(evidence.graph, labels, count), evidence.strength[free], evidence.share[free]
+def propose(evidence: Evidence) -> list[tuple[Nodes, int]]:
+    """A label for each node and the number of labels, at each level from single nodes to the coarsest."""
+    graph, strength, share, count = evidence.graph, evidence.strength, evidence.share, evidence.strength.size
+    levels = [(np.arange(count, dtype=np.int32), count)]
     for _ in range(LEVELS):
         joined = np.arange(count, dtype=np.int32)
         work = np.ones(count, np.bool_), np.zeros(count), np.empty(count + 1, np.int32)
@@ -26,13 +25,13 @@ def propose(evidence: Evidence, free: Bools) -> tuple[Nodes, int]:
             break
         used = np.bincount(joined, minlength=count) > 0
         joined, count = (used.cumsum() - 1).astype(np.int32)[joined], int(used.sum())
-        labels[free] = joined[labels[free]]
+        levels.append((joined[levels[-1][0]], count))
         graph = contract(graph, joined, count)
         strength, share = totals(joined, count, strength), totals(joined, count, share)
-    return labels, count
+    return levels
 
 
-@kernel
+@tight
 def _gather(
     graph: Graph, strength: Floats, share: Floats, labels: Nodes, held: Floats, awake: Bools, tally: Floats, met: Nodes
 ) -> int:
@@ -44,7 +43,7 @@ def _gather(
                 continue
             awake[node] = False
             count, home = 0, labels[node]
-            for tie in range(graph.starts[node], graph.starts[node + 1]):
+            for tie in row(graph.starts, node):
                 if graph.neighbours[tie] != node:
                     label = labels[graph.neighbours[tie]]
                     met[count] = label

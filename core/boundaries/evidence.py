@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Floats
-from graphtide.core.graph import Graph
+from graphtide.core.arrays import Floats, Ints, Nodes
+from graphtide.core.graph import NOWHERE, Graph, contract
 
 TINY = 1e-12
 NEARLY_ALL = 0.9  # a set with this share of all traffic has no outside to be compared with
@@ -24,6 +24,13 @@ class Evidence(NamedTuple):
     dispersion: Floats  # the weight that counts as one independent observation of that node
     share: Floats  # the node's part of all traffic
     population: int  # nodes that have any tie
+
+    def among(self, nodes: Ints | Nodes) -> "Evidence":
+        """The ties between some nodes, which are numbered anew. Their ties to others still count in `strength`."""
+        place = np.full(self.strength.size, NOWHERE, np.int32)
+        place[nodes] = np.arange(nodes.size)
+        graph = contract(self.graph, place, nodes.size)
+        return Evidence(graph, self.strength[nodes], self.dispersion[nodes], self.share[nodes], self.population)
 
 
 def divergence(observed: Floats, expected: Floats) -> Floats:

@@ -12,7 +12,8 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Nodes, Weights
 from graphtide.core.boundaries.derivatives import LEAST_DIFFERENCE, velocity
 from graphtide.core.boundaries.evidence import TINY, Evidence
-from graphtide.core.compiled import kernel
+from graphtide.core.compiled import kernel, tight
+from graphtide.core.graph import row
 
 GROWTH = 1.3  # of the front, per step
 OVERSHOOT = 3.0  # times the best boundary's size at which the search stops
@@ -107,21 +108,21 @@ def _holds_most(seeds: Nodes, scratch: Scratch) -> bool:
     return 2 * held >= seeds.size
 
 
-@kernel
+@tight
 def _find_shared(evidence: Evidence, node: int, scratch: Scratch) -> None:
     """T(u, v) = Σₓ min(w(u, x), w(v, x)) for each of the node's ties."""
     if scratch.has_shared[node]:
         return
     starts, neighbours, weights = evidence.graph
-    for tie in range(starts[node], starts[node + 1]):
+    for tie in row(starts, node):
         scratch.mark[neighbours[tie]] = weights[tie]
-    for tie in range(starts[node], starts[node + 1]):
+    for tie in row(starts, node):
         first, last = starts[neighbours[tie]], starts[neighbours[tie] + 1]
         searched, total = min(last - first, TRIANGLE_SAMPLE), 0.0
         for onward in range(first, first + searched):
             total += min(scratch.mark[neighbours[onward]], weights[onward])
         scratch.shared[tie] = min(total * (last - first) / max(searched, 1), evidence.strength[node] - weights[tie])
-    for tie in range(starts[node], starts[node + 1]):
+    for tie in row(starts, node):
         scratch.mark[neighbours[tie]] = 0
     scratch.has_shared[node] = True
 
@@ -142,9 +143,9 @@ def _diffuse(evidence: Evidence, front: Nodes, mass: Floats, size: int, scratch:
             continue
         _find_shared(evidence, node, scratch)
         mean, total = evidence.strength[node] / degree, 0.0
-        for tie in range(starts[node], starts[node + 1]):
+        for tie in row(starts, node):
             total += weights[tie] * (mean + TRIANGLE_PULL * scratch.shared[tie])
-        for tie in range(starts[node], starts[node + 1]):
+        for tie in row(starts, node):
             if scratch.mass[neighbours[tie]] == 0:
                 reached[count] = neighbours[tie]
                 count += 1
@@ -169,7 +170,7 @@ def _touched(scratch: Scratch) -> Nodes:
     return scratch.touched[: int(scratch.sums[TOUCHED])]
 
 
-@kernel
+@tight
 def _touch(node: int, scratch: Scratch) -> None:
     if not scratch.listed[node]:
         scratch.listed[node], scratch.touched[int(scratch.sums[TOUCHED])] = True, node
@@ -177,7 +178,7 @@ def _touch(node: int, scratch: Scratch) -> None:
         scratch.sums[TOUCHED] += 1
 
 
-@kernel
+@tight
 def _flip(evidence: Evidence, node: int, scratch: Scratch) -> None:
     starts, neighbours, weights = evidence.graph
     sign, sums = -1.0 if scratch.inside[node] else 1.0, scratch.sums
@@ -188,7 +189,7 @@ def _flip(evidence: Evidence, node: int, scratch: Scratch) -> None:
     sums[SHARE] += sign * evidence.share[node]
     sums[OBSERVED] += sign * evidence.strength[node] / evidence.dispersion[node]
     if starts[node + 1] - starts[node] <= HUB_DEGREE:
-        for tie in range(starts[node], starts[node + 1]):
+        for tie in row(starts, node):
             scratch.pull[neighbours[tie]] += sign * weights[tie]
             _touch(neighbours[tie], scratch)
 
@@ -214,7 +215,7 @@ def _members(scratch: Scratch) -> Nodes:
     return members
 
 
-@kernel
+@tight
 def _fields(sums: Floats) -> tuple[float, float]:
     """The mean field inside the boundary and outside it."""
     inner = min(max(sums[INNER] / (sums[VOLUME] + TINY), 1e-6), 1 - 1e-6)
@@ -236,7 +237,7 @@ def _relax(evidence: Evidence, scratch: Scratch) -> None:
             break
 
 
-@kernel
+@tight
 def _rate(evidence: Evidence, sums: Floats) -> float:
     """What the boundary gains beyond its cost, in nats per observation."""
     size, rest = sums[SIZE], evidence.population - sums[SIZE]
@@ -249,20 +250,20 @@ def _rate(evidence: Evidence, sums: Floats) -> float:
     return float(gain / (2 * max(1 - chance, 0.5)) - (cost + MARGIN) / sums[OBSERVED])
 
 
-@kernel
+@tight
 def _chance(odds: float) -> float:
     return 1 / (1 + math.exp(-odds))
 
 
-@kernel
+@tight
 def _send(evidence: Evidence, node: int, gain: float, scratch: Scratch) -> None:
     """Tell each neighbour what the node would believe without what that neighbour told it."""
     starts, neighbours, weights = evidence.graph
-    for tie in range(starts[node], starts[node + 1]):
+    for tie in row(starts, node):
         other, echo = neighbours[tie], 0.0
         _touch(other, scratch)
         if scratch.has_sent[other]:
-            for back in range(starts[other], starts[other + 1]):
+            for back in row(starts, other):
                 if neighbours[back] == node:
                     echo = weights[back] * scratch.sent[back] / evidence.dispersion[node]
         scratch.sending[tie] = math.log1p(gain * _chance(scratch.odds[node] - echo))
@@ -314,14 +315,14 @@ def _finish(evidence: Evidence, scratch: Scratch) -> None:
             _flip(evidence, node, scratch)
 
 
-@kernel
+@tight
 def _speed(evidence: Evidence, node: int, scratch: Scratch) -> float:
     """Fit the field's slope and bend across the boundary, with members at −d and outsiders at +d."""
     starts, neighbours, weights = evidence.graph
     _find_shared(evidence, node, scratch)
     field = scratch.pull[node] / evidence.strength[node]
     x2 = x3 = x4 = rise_x = rise_x2 = 0.0
-    for tie in range(starts[node], starts[node + 1]):
+    for tie in row(starts, node):
         other, weight, shared = neighbours[tie], weights[tie], scratch.shared[tie]
         either = evidence.strength[node] + evidence.strength[other] - 2 * weight - shared
         offset = max(LEAST_DIFFERENCE, 1 - shared / max(either, TINY)) * (-1 if scratch.inside[other] else 1)

@@ -13,6 +13,14 @@ MERGE = 0.6
 THICK = 5.0  # observations per member from which a boundary that gains little is known to be worth little
 
 
+def mingling(halves: Graph) -> bool:
+    """Whether any region sends a notable part of its weight to one half of another. Labels 2i and 2i + 1 are region i."""
+    first = halves.sources
+    own = first >> 1 == halves.neighbours >> 1
+    inner = np.bincount(first, halves.weights * own, halves.starts.size)
+    return bool((halves.weights[~own] > SPLIT / 4 * inner[first[~own]]).any())
+
+
 def mergeable(between: Graph, regions: Regions, margin: float) -> list[tuple[int, int]]:
     """Disjoint pairs of labels that should merge, closest first. `between` is the graph of the regions."""
     inner = regions.volume * regions.cohesion

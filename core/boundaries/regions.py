@@ -11,8 +11,8 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.boundaries.evidence import TINY, Evidence, cohesion_gain, lift, naming_cost
-from graphtide.core.compiled import kernel
-from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, new_tally, totals
+from graphtide.core.compiled import tight
+from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, new_tally, per_node, row
 
 SWEEPS = 8
 HYSTERESIS = 2.0  # nats by which a rival must beat the region that a node was in
@@ -41,6 +41,9 @@ class Regions(NamedTuple):
         own = self.share / np.maximum(self.size, 1)
         return np.minimum((self.share - own) / (1 - own + TINY), 1.0)
 
+    def only(self, labels: Bools) -> "Regions":
+        return Regions._make([*(column[labels] for column in self[:-1]), self.inside])
+
     def contrast(self) -> float:
         """The share of the weight inside regions that chance does not explain."""
         return float(max(1 - (self.chance @ self.volume) / (self.cohesion @ self.volume + TINY), 0))
@@ -61,30 +64,32 @@ class Pull(NamedTuple):
 
 
 def measure(evidence: Evidence, labels: Nodes, count: int) -> Regions:
-    inside, ties = np.zeros((2, labels.size))
-    _weigh_inside(evidence.graph, labels, inside, ties)
-    volume = totals(labels, count, evidence.strength)
-    return Regions(
-        size=totals(labels, count),
-        volume=volume,
-        cohesion=totals(labels, count, inside) / (volume + TINY),
-        share=totals(labels, count, evidence.share),
-        dispersion=(totals(labels, count, evidence.strength * evidence.dispersion) + TINY) / (volume + TINY),
-        ties=totals(labels, count, ties) / 2,
-        inside=inside,
-    )
+    regions = Regions._make([*np.zeros((6, count)), np.zeros(labels.size)])
+    _measure(evidence, labels, regions)
+    return regions
 
 
-@kernel
-def _weigh_inside(graph: Graph, labels: Nodes, inside: Floats, ties: Floats) -> None:
+@tight
+def _measure(evidence: Evidence, labels: Nodes, regions: Regions) -> None:
+    graph = evidence.graph
     for node in range(labels.size):
-        if labels[node] != NOWHERE:
-            weight, count = 0.0, 0
-            for tie in range(graph.starts[node], graph.starts[node + 1]):
-                same = labels[graph.neighbours[tie]] == labels[node]
-                weight += graph.weights[tie] * same
-                count += same
-            inside[node], ties[node] = weight, count
+        label, inside, ties = labels[node], 0.0, 0
+        if label == NOWHERE:
+            continue
+        for tie in row(graph.starts, node):
+            same = labels[graph.neighbours[tie]] == label
+            inside += graph.weights[tie] * same
+            ties += same
+        regions.inside[node] = inside
+        regions.size[label] += 1
+        regions.volume[label] += evidence.strength[node]
+        regions.cohesion[label] += inside
+        regions.share[label] += evidence.share[node]
+        regions.dispersion[label] += evidence.strength[node] * evidence.dispersion[node]
+        regions.ties[label] += ties / 2
+    for label in range(regions.size.size):
+        regions.cohesion[label] /= regions.volume[label] + TINY
+        regions.dispersion[label] = (regions.dispersion[label] + TINY) / (regions.volume[label] + TINY)
 
 
 def pull_of(cohesion: Floats, chance: Floats, share: Floats, size: Floats, population: int) -> Pull:
@@ -105,7 +110,7 @@ def _levels(regions: Regions, has_rivals: bool) -> Floats:
 
 def relax(evidence: Evidence, regions: Regions, labels: Nodes, anchors: Nodes, has_rivals: bool) -> int:
     """Move nodes between regions, in place, and return the number of moves. Nodes are slow to leave their anchors."""
-    secure = np.append(np.maximum(SECURE, (1 + regions.share) / 2), 2.0)[labels]
+    secure = per_node(np.maximum(SECURE, (1 + regions.share) / 2), labels, 1.0)
     awake = regions.inside < secure * evidence.strength
     return _relax(
         evidence,
@@ -125,13 +130,13 @@ def with_fringe(evidence: Evidence, regions: Regions, labels: Nodes) -> Nodes:
     return widened
 
 
-@kernel
+@tight
 def support(weight: float, strength: float, lift: float, share: float) -> float:
     """Log-likelihood that a node with `weight` of its `strength` in a region is a member, against no region's."""
     return weight * math.log(lift) - strength * math.log1p((lift - 1) * share)
 
 
-@kernel
+@tight
 def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: float, home: int) -> float:
     own, strength = evidence.share[node], evidence.strength[node]
     share = min(max(pull.share[label] - own * (label == home), 0.0) / (1 - own), 1.0)
@@ -140,7 +145,7 @@ def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: f
     return max(firm, loose - LOOSE_COST)  # type: ignore[no-any-return]
 
 
-@kernel
+@tight
 def _relax(
     evidence: Evidence, pull: Pull, levels: Floats, labels: Nodes, anchors: Nodes, awake: Bools, tally: Tally
 ) -> int:
@@ -177,11 +182,11 @@ def _relax(
                 if choice != NOWHERE:
                     pull.share[choice] += evidence.share[node]
                 for other in graph.neighbours[graph.starts[node] : graph.starts[node + 1]]:
-                    awake[other] |= labels[other] != choice
+                    awake[other] |= labels[other] != choice and evidence.strength[other] > 0
     return moves
 
 
-@kernel
+@tight
 def _add_fringe(evidence: Evidence, pull: Pull, labels: Nodes, widened: Nodes, tally: Tally) -> None:
     for node in range(labels.size):
         if labels[node] != NOWHERE:
@@ -214,7 +219,7 @@ def disconnected(graph: Graph, labels: Nodes, count: int) -> Bools:
     return (labels != NOWHERE) & (rank != largest[labels])  # type: ignore[no-any-return]
 
 
-@kernel
+@tight
 def _root(roots: Nodes, node: int) -> int:
     while roots[node] != node:
         roots[node] = roots[roots[node]]
@@ -222,7 +227,7 @@ def _root(roots: Nodes, node: int) -> int:
     return node
 
 
-@kernel
+@tight
 def _join_pieces(graph: Graph, labels: Nodes, roots: Nodes, pieces: Ints) -> None:
     for node in range(labels.size):
         label = labels[node]

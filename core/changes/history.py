@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphtide.core.arrays import Floats, Ints, Nodes, Weights
-from graphtide.core.boundaries.evidence import Evidence
-from graphtide.core.compiled import kernel
-from graphtide.core.graph import NOWHERE, Graph, empty_graph, trimmed
+from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
+from graphtide.core.boundaries.evidence import TINY, Evidence
+from graphtide.core.compiled import tight
+from graphtide.core.graph import NOWHERE, Graph, empty_graph, row, trimmed
 
 FAINT = 0.1  # below this a weight counts in proportion, so that damped ties stay faint under the square root
+NEAR = 0.2  # of its ties, which an outsider must have with members to be looked at
 LEAST_DISPERSION = 1e-3  # as a share of the mean tie's weight
 
 
@@ -19,7 +20,7 @@ class History(NamedTuple):
     """Compressed rows, newest window first. Age 0 is the window that closed last."""
 
     starts: Ints
-    neighbours: Nodes
+    neighbours: Ends
     weights: Weights
     ages: NDArray[np.int16]
 
@@ -31,6 +32,12 @@ class Series(NamedTuple):
     across: Floats  # weight to the group's sibling, which is label ^ 1
     total: Floats
     squares: Floats
+
+    def dispersion(self, size: Floats, population: int) -> Floats:
+        """The weight of one observation within a window, for each group."""
+        total, squares = self.total.sum(axis=1) + TINY, self.squares.sum(axis=1) + TINY
+        even = (self.total**2).sum(axis=1) / (np.maximum(size, 1) * max(population, 1))
+        return np.maximum(squares - even, LEAST_DISPERSION * squares) / total  # type: ignore[no-any-return]
 
 
 def empty_history(nodes: int = 0, room: int = 0) -> History:
@@ -44,11 +51,11 @@ def advance(history: History, snapshot: Graph, kept: Nodes) -> History:
     return History(new.starts, *(column[: new.starts[-1]] for column in new[1:]))  # type: ignore[arg-type]
 
 
-@kernel
+@tight
 def _advance(old: History, snapshot: Graph, kept: Nodes, new: History) -> None:
     end = 0
     for node in range(kept.size):
-        for tie in range(snapshot.starts[node], snapshot.starts[node + 1]):
+        for tie in row(snapshot.starts, node):
             new.neighbours[end], new.weights[end], new.ages[end] = snapshot.neighbours[tie], snapshot.weights[tie], 0
             end += 1
         if node < old.starts.size - 1:
@@ -65,16 +72,16 @@ def _advance(old: History, snapshot: Graph, kept: Nodes, new: History) -> None:
 def renumber(history: History, new_number: Nodes) -> History:
     """Drop the nodes whose new number is NOWHERE, which must have no ties."""
     starts = history.starts[np.append(new_number != NOWHERE, True)]
-    return History(starts, new_number[history.neighbours], history.weights, history.ages)
+    return History(starts, new_number[history.neighbours].view(np.uint32), history.weights, history.ages)
 
 
-@kernel
+@tight
 def soften(weight: float) -> float:
     """A tie used a hundred times says more than one used once, but not a hundred times more."""
     return math.sqrt(weight) if weight > FAINT else weight / math.sqrt(FAINT)
 
 
-@kernel
+@tight
 def softened_total(weights: Weights) -> float:
     total = 0.0
     for weight in weights:
@@ -94,12 +101,12 @@ def recall(history: History, spans: Nodes, exposure: Floats, population: int) ->
     return evidence._replace(graph=trimmed(evidence.graph))
 
 
-@kernel
+@tight
 def _recall(history: History, spans: Nodes, exposure: Floats, evidence: Evidence, tally: Weights) -> None:
     graph, end = evidence.graph, 0
     for node in range(spans.size):
         first, activity = end, 0.0
-        for tie in range(history.starts[node], history.starts[node + 1]):
+        for tie in row(history.starts, node):
             if history.ages[tie] >= spans[node]:
                 break
             other = history.neighbours[tie]
@@ -123,6 +130,26 @@ def _recall(history: History, spans: Nodes, exposure: Floats, evidence: Evidence
             evidence.dispersion[node] = max(typical - strength / evidence.population, LEAST_DISPERSION * typical)
 
 
+def near(history: History, labels: Nodes, spans: Nodes) -> Bools:
+    """The nodes that have a label, and those that share many ties with them. Reads only the rows of the first."""
+    close = labels != NOWHERE
+    _mark_near(history, labels, spans, np.zeros(labels.size, np.uint8), close)
+    return close
+
+
+@tight
+def _mark_near(history: History, labels: Nodes, spans: Nodes, met: NDArray[np.uint8], close: Bools) -> None:
+    for node in range(labels.size):
+        if labels[node] != NOWHERE:
+            for tie in row(history.starts, node):
+                met[history.neighbours[tie]] += met[history.neighbours[tie]] < 255
+    for node in range(labels.size):
+        first, last = history.starts[node], history.starts[node + 1]
+        if met[node] and not close[node] and last > first:
+            recent = min(spans[node] / (history.ages[last - 1] + 1), 1.0)
+            close[node] = met[node] >= min(NEAR * recent * (last - first), 255)
+
+
 def survey(history: History, labels: Nodes, count: int, spans: Nodes, length: int) -> Series:
     """Each group's weight by age, over the last `spans[v]` windows of each member v."""
     series = Series(*np.zeros((4, count, length)))
@@ -130,7 +157,7 @@ def survey(history: History, labels: Nodes, count: int, spans: Nodes, length: in
     return series
 
 
-@kernel
+@tight
 def _survey(history: History, labels: Nodes, spans: Nodes, series: Series) -> None:
     for node in range(labels.size):
         label, tie, last = labels[node], history.starts[node], history.starts[node + 1]
@@ -157,10 +184,10 @@ def cross_table(history: History, cells: Nodes, count: int, length: int, rows: N
     return table
 
 
-@kernel
+@tight
 def _cross_table(history: History, cells: Nodes, rows: Nodes, table: Floats) -> None:
     for node in rows:
-        for tie in range(history.starts[node], history.starts[node + 1]):
+        for tie in row(history.starts, node):
             if history.ages[tie] >= table.shape[0]:
                 break
             table[history.ages[tie], cells[node], cells[history.neighbours[tie]]] += history.weights[tie]

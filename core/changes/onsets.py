@@ -9,7 +9,7 @@ from graphtide.core.arrays import Floats, Ints, Nodes, Weights
 from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import Pull, support
 from graphtide.core.changes.history import History
-from graphtide.core.compiled import kernel
+from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE
 
 HUSH = 0.05  # of its usual traffic, below which a group is silent
@@ -24,7 +24,7 @@ class Shifts(NamedTuple):
     after: Floats
 
 
-@kernel
+@tight
 def step_gain(part: float, whole: float, earlier_part: float, earlier_whole: float) -> float:
     """Log-likelihood gained by giving two binomial samples a rate each."""
     gain, rate = 0.0, (part + earlier_part) / (whole + earlier_whole)
@@ -43,7 +43,7 @@ def find_shifts(parts: Floats, wholes: Floats) -> Shifts:
     return shifts
 
 
-@kernel
+@tight
 def _find_shifts(parts: Floats, wholes: Floats, shifts: Shifts) -> None:
     for row in range(parts.shape[0]):
         all_parts = all_wholes = part = whole = 0.0
@@ -61,12 +61,13 @@ def _find_shifts(parts: Floats, wholes: Floats, shifts: Shifts) -> None:
                 shifts.before[row], shifts.after[row] = (all_parts - part) / (all_wholes - whole), part / whole
 
 
-def find_silences(volumes: Floats, traffic: Floats) -> tuple[Ints, Floats]:
-    """For each row, how many windows it has been silent, and the volume that its usual share would have brought."""
+def find_silences(volumes: Floats, traffic: Floats) -> tuple[Ints, Floats, Floats]:
+    """For each row, how many windows it has been silent, its volume since, and what its usual share would have been."""
     heard, passed = volumes.cumsum(axis=1), traffic.cumsum(axis=1)
     expected = (heard[:, -1:] - heard) / (passed[:, -1:] - passed + TINY) * passed
     missing = np.where(heard <= HUSH * expected, expected - heard / HUSH, 0.0)
-    return missing.argmax(axis=1) + 1, missing.max(axis=1)
+    at = np.arange(len(heard)), missing.argmax(axis=1)
+    return at[1] + 1, heard[at], np.where(missing[at] > 0, expected[at], 0.0)
 
 
 def find_strays(history: History, labels: Nodes, spans: Nodes, pull: Pull, population: int, bar: float) -> Nodes:
@@ -77,7 +78,7 @@ def find_strays(history: History, labels: Nodes, spans: Nodes, pull: Pull, popul
     return shortened
 
 
-@kernel
+@tight
 def _find_strays(
     history: History,
     labels: Nodes,
@@ -89,6 +90,8 @@ def _find_strays(
     pairs: Weights,
 ) -> None:
     for node in range(labels.size):
+        if spans[node] < 2:
+            continue
         home, first, last = labels[node], history.starts[node], history.starts[node + 1]
         newest, strength = first, 0.0
         while newest < last and history.ages[newest] == 0:
@@ -112,7 +115,7 @@ def _find_strays(
             spans[node] = span
 
 
-@kernel
+@tight
 def _strayed_since(history: History, labels: Nodes, node: int, last: int, rival: int, pull: Pull) -> tuple[int, float]:
     home, first = labels[node], history.starts[node]
     all_home = all_rival = everything = at_home = at_rival = total = best = 0.0
@@ -140,7 +143,7 @@ def _strayed_since(history: History, labels: Nodes, node: int, last: int, rival:
     return span, best
 
 
-@kernel
+@tight
 def _dispersion(history: History, node: int, span: int, population: int, pairs: Weights) -> float:
     """The weight of one independent observation. A tie that is used again and again is still one tie."""
     first = last = history.starts[node]

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats
 from graphtide.core.boundaries.evidence import TINY
-from graphtide.core.compiled import kernel
+from graphtide.core.compiled import kernel, tight
 
 TOLERANCE = 0.05  # of a block's root weight: a difference too small to matter, however sure
 SWAY = 0.15  # more tolerance for each e-fold that a group's share of traffic moved, as no reading of that is exact
@@ -81,7 +81,7 @@ def _score(seen: Floats, chance: Floats, volume: Floats, span: int, contrast: fl
             scores[row, column] = scores[column, row] = score
 
 
-@kernel
+@tight
 def _deviation(after: float, before: float, exposed: float, all_exposed: float, tolerance: float) -> float:
     """The root of a Poisson count has variance 1/4 whatever its mean (Anscombe). The larger sample is scaled down."""
     part = exposed / (all_exposed + TINY)

@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from graphtide.core.arrays import Floats, Ints, Nodes
-from graphtide.core.compiled import kernel
-from graphtide.core.graph import Graph, empty_graph, trimmed
+from graphtide.core.compiled import tight
+from graphtide.core.graph import Graph, empty_graph, row, trimmed
 
 GRAIN = 2.0**-16  # weights are multiples of this, which makes their sums exact
 HEAVIEST = 2.0**16
@@ -40,7 +40,7 @@ def pair_up(sources: Nodes, targets: Nodes, weights: Floats, nodes: int) -> Grap
     return trimmed(graph)
 
 
-@kernel
+@tight
 def _scatter(sources: Nodes, targets: Nodes, weights: Floats, graph: Graph, cursor: Ints) -> None:
     for event in range(sources.size):
         for node, other in ((sources[event], targets[event]), (targets[event], sources[event])):
@@ -48,12 +48,12 @@ def _scatter(sources: Nodes, targets: Nodes, weights: Floats, graph: Graph, curs
             cursor[node] += 1
 
 
-@kernel
+@tight
 def _transpose(unsorted: Graph, graph: Graph, cursor: Ints, sums: Floats) -> None:
     """Transposing a symmetric graph sorts its rows, which puts the repeats of a pair side by side."""
     nodes = cursor.size - 1
     for node in range(nodes):
-        for tie in range(unsorted.starts[node], unsorted.starts[node + 1]):
+        for tie in row(unsorted.starts, node):
             other = unsorted.neighbours[tie]
             graph.neighbours[cursor[other]], sums[cursor[other]] = node, unsorted.weights[tie]
             cursor[other] += 1
@@ -93,7 +93,7 @@ def temper(graph: Graph, usual: Floats) -> tuple[Graph, Floats]:
     return damped, degrees / total
 
 
-@kernel
+@tight
 def _damp_pairs(graph: Graph, degrees: Floats, mass: Floats) -> None:
     """Weight grows only logarithmically above the level under which a quarter of all weight lies."""
     total = 0.0
@@ -105,17 +105,17 @@ def _damp_pairs(graph: Graph, degrees: Floats, mass: Floats) -> None:
         level += 1
         below += mass[level]
     for node in range(degrees.size):
-        for tie in range(graph.starts[node], graph.starts[node + 1]):
+        for tie in row(graph.starts, node):
             if graph.weights[tie] > level:
                 graph.weights[tie] = level * (1 + math.log(graph.weights[tie] / level))
             degrees[node] += graph.weights[tie]
 
 
-@kernel
+@tight
 def _damp_nodes(graph: Graph, calm: Floats, modest: Floats) -> None:
     """A tie between two nodes that burst together keeps its weight: that is a new group, not spam."""
     for node in range(calm.size):
-        for tie in range(graph.starts[node], graph.starts[node + 1]):
+        for tie in row(graph.starts, node):
             other = graph.neighbours[tie]
             burst = min(calm[node], calm[other]) / max(calm[node], calm[other])
             graph.weights[tie] *= min(burst, modest[node], modest[other])

@@ -1,8 +1,11 @@
 """What is usual for this stream."""
 
+import statistics
 from dataclasses import dataclass, field
 
 from river.stats import RollingQuantile
+
+from graphtide.core.arrays import Floats
 
 WINDOWS = 48
 
@@ -25,3 +28,8 @@ class Habit:
 
     def level(self, least: float) -> float:
         return max(self._running.get() or least, least)
+
+
+def median(values: Floats) -> float:
+    """NumPy's own takes ten times as long on a few values."""
+    return statistics.median(values.tolist())  # type: ignore[no-any-return]

@@ -30,6 +30,10 @@ class Transition(NamedTuple):
     others: tuple[int, ...] = ()  # absorbed, or split off
     before: Nodes = np.empty(0, np.int32)
 
+    @property
+    def is_resize(self) -> bool:
+        return self.kind in ("growth", "contraction")
+
 
 def community_name(identity: int) -> str:
     return f"c{identity}"
@@ -99,10 +103,11 @@ class Lineage:
                 transitions.append(Transition("death", community.id, last))
 
         self.living = [heirs[label] for label in range(count)]
-        for label, others in absorbed.items():
-            transitions.append(Transition("merge", heirs[label].id, members.members(label), tuple(others)))
+        # Splits come first, because a part may absorb another community in the same window.
         for label, others in parts.items():
             transitions.append(Transition("split", heirs[label].id, members.members(label), tuple(others)))
+        for label, others in absorbed.items():
+            transitions.append(Transition("merge", heirs[label].id, members.members(label), tuple(others)))
         told = {transition.community for transition in transitions}
         sizes = np.diff(members.starts).tolist()
         for label, (community, size, windows) in enumerate(zip(self.living, sizes, lasted.tolist(), strict=True)):
@@ -115,6 +120,9 @@ class Lineage:
             community.members = members.members(label).copy()
         self.dormant = [dead for dead in self.dormant[-DORMANT_LIMIT:] if tick - dead.heard < DORMANT_WINDOWS]
         return transitions
+
+    def ids(self) -> Ints:
+        return np.array([community.id for community in self.living], np.int64)
 
     def hear(self, active: Bools, tick: int) -> None:
         for label in np.flatnonzero(active).tolist():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Nodes
+from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.boundaries.evidence import Evidence
 from graphtide.core.changes import history
 from graphtide.core.changes.history import History, Series
@@ -12,7 +12,7 @@ from graphtide.core.changes.snapshot import pair_up, tame, temper
 from graphtide.core.graph import NOWHERE, Graph, totals
 from graphtide.stream.model.snapshots import Edges
 
-ENOUGH_TIES = 56  # distinct ties per member, beyond which older windows add cost and no certainty
+ENOUGH_TIES = 40  # distinct ties per member, beyond which older windows add cost and no certainty
 SHORTEST = 5  # windows that are kept however thick they are, to compare the next one with
 USUAL_OVER = 16  # windows over which a node's usual share is averaged
 
@@ -54,6 +54,11 @@ class Memory:
     traffic: list[float] = field(default_factory=list)  # each window's weight, newest first
     softened: list[float] = field(default_factory=list)
     tick: int = 0  # windows seen
+    population: int = 0  # nodes with a stored tie
+    # Of the newest window:
+    active: int = 0  # nodes
+    tie_ends: int = 0
+    dispersion: float = 1.0  # the weight of one observation
 
     @property
     def history(self) -> History:
@@ -67,6 +72,15 @@ class Memory:
     @property
     def length(self) -> int:
         return len(self.traffic)
+
+    @property
+    def exposure(self) -> Floats:
+        """The softened weight of the last 0, 1, 2 and more windows."""
+        return np.cumsum([0.0, *self.softened])
+
+    def traffic_within(self, spans: Ints | Floats) -> Floats:
+        """A row of `traffic` for each span, with zeros beyond it."""
+        return np.array(self.traffic) * (np.arange(self.length) < spans[:, None])
 
     def remembered(self) -> Bools:
         starts = self.ties[0]
@@ -84,13 +98,11 @@ class Memory:
         self.ties = list(history.advance(self.history, snapshot, nodes.kept))
         self.traffic = [float(snapshot.weights.sum(dtype=np.float64)), *self.traffic[: longest - 1]]
         self.softened = [history.softened_total(snapshot.weights), *self.softened[: longest - 1]]
-        self.population = max(int(np.count_nonzero(self.remembered())), 1)
-        self.exposure = np.cumsum([0.0, *self.softened])
-        self.active = max(int(np.count_nonzero(shares)), 1)
+        self.population, self.active = int(np.count_nonzero(self.remembered())), int(np.count_nonzero(shares))
         typical = float(np.einsum("i,i", snapshot.weights, snapshot.weights, dtype=np.float64) + 1e-9) / (
             self.traffic[0] + 1e-9
         )
-        self.dispersion = max(typical - self.traffic[0] / self.active**2, history.LEAST_DISPERSION * typical)
+        self.dispersion = max(typical - self.traffic[0] / max(self.active, 1) ** 2, history.LEAST_DISPERSION * typical)
         self.tie_ends = snapshot.weights.size
         self.tick += 1
         return snapshot, shares
@@ -101,7 +113,7 @@ class Memory:
         nodes.usual += (shares - nodes.usual) / nodes.known
 
     def recall(self, spans: Nodes) -> Evidence:
-        return history.recall(self.history, spans, self.exposure, self.population)
+        return history.recall(self.history, spans, self.exposure, max(self.population, 1))
 
     def survey(self, labels: Nodes, count: int, spans: Nodes) -> Series:
         return history.survey(self.history, labels, count, spans, self.length)
@@ -109,7 +121,9 @@ class Memory:
     def shed(self, evidence: Evidence, count: int) -> None:
         """Let the oldest window go in each community that has ties enough without it."""
         nodes = self.nodes
-        degree = np.minimum(np.diff(evidence.graph.starts), 2.0 * ENOUGH_TIES)
+        distinct, stored = np.diff(evidence.graph.starts), np.diff(self.graph.starts)
+        # Rows that were not recalled have no count of distinct ties.
+        degree = np.minimum(np.where(distinct > 0, distinct, stored * (nodes.home == NOWHERE)), 2.0 * ENOUGH_TIES)
         slots = nodes.home + 1
         thick = totals(slots, count + 1, degree) > ENOUGH_TIES * totals(slots, count + 1, np.sign(degree))
         if thick.any():

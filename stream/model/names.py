@@ -7,7 +7,6 @@ import polars as pl
 
 from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.errors import InputError
-from graphtide.core.graph import NOWHERE
 
 NODE_LIMIT = 20_000_000
 
@@ -47,11 +46,9 @@ class Names:
         return self._number_of_code[codes]
 
     def find(self, names: tuple[str, ...]) -> Nodes:
-        """The number of each name, NOWHERE for one that is not known."""
+        """The numbers of those of the names that are known."""
         categories = self._coded.dtype.categories  # type: ignore[attr-defined]
-        return np.array(
-            [self._number_of_code[categories[name]] if name in categories else NOWHERE for name in names], np.int32
-        )
+        return self._number_of_code[np.array([categories[name] for name in names if name in categories], np.int64)]
 
     def spell(self, nodes: Nodes) -> tuple[str, ...]:
         return tuple(self.column.gather(nodes))

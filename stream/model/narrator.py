@@ -10,6 +10,7 @@ from graphtide.core.boundaries.evidence import Evidence
 from graphtide.stream import events
 from graphtide.stream.batch import to_datetime
 from graphtide.stream.events import LIST_LIMIT, AnyEvent
+from graphtide.stream.model.course import Prediction
 from graphtide.stream.model.lineage import Transition, community_name
 from graphtide.stream.model.names import Names
 from graphtide.stream.model.seeds import SeedMove
@@ -24,9 +25,9 @@ RESIZES = {"growth": events.Growth, "contraction": events.Contraction}
 
 
 class Narrator:
-    def __init__(self, graph: str, window: Window, names: Names, standing: Floats) -> None:
-        """`standing` ranks the nodes: lists of them begin with the highest."""
-        self.graph, self.window, self.names, self.standing = graph, window, names, standing
+    def __init__(self, graph: str, window: Window, names: Names, inside: Floats, usual: Floats) -> None:
+        """Lists begin with the nodes that have most weight `inside` their community, then the `usual`ly busiest."""
+        self.graph, self.window, self.names, self.inside, self.usual = graph, window, names, inside, usual
         self.events: list[AnyEvent] = []
 
     def tell(self, kind: type[Kind], **fields: Any) -> None:
@@ -42,7 +43,7 @@ class Narrator:
         )
 
     def leading(self, nodes: Nodes, limit: int = LIST_LIMIT) -> Nodes:
-        return nodes[np.argsort(-self.standing[nodes], kind="stable")[:limit]]
+        return nodes[np.argsort(-self.inside[nodes] - self.usual[nodes], kind="stable")[:limit]]
 
     def spell(self, nodes: Nodes, limit: int = LIST_LIMIT) -> tuple[str, ...]:
         return self.names.spell(self.leading(nodes, limit))
@@ -63,16 +64,23 @@ class Narrator:
         else:
             self.tell(PLAIN[kind], **fields)
 
+    def forecast(self, prediction: Prediction) -> None:
+        self.tell(
+            events.MergeForecast if prediction.kind == "merge" else events.SplitForecast,
+            communities=tuple(map(community_name, prediction.communities)),
+            expected_at=to_datetime(self.window.end + prediction.ahead * (self.window.end - self.window.start)),
+        )
+
     def seed_move(self, move: SeedMove, evidence: Evidence) -> None:
         self.tell(
             events.SeedChange,
             seed=move.seed,
-            found=bool(move.members.size),
-            size=move.members.size,
-            conductance=None if move.conductance is None else round(max(move.conductance, 0.0), 4),
-            confidence=round(move.confidence, 4),
+            found=bool(move.circle.members.size),
+            size=move.circle.members.size,
+            conductance=None if move.circle.conductance is None else round(max(move.circle.conductance, 0.0), 4),
+            confidence=round(move.circle.confidence, 4),
             ties=self._ties_that_drew(move, evidence),
-            **self._comings_and_goings(move.before, move.members),
+            **self._comings_and_goings(move.before, move.circle.members),
         )
 
     def _comings_and_goings(self, before: Nodes, after: Nodes) -> dict[str, Any]:
@@ -86,12 +94,12 @@ class Narrator:
 
     def _ties_that_drew(self, move: SeedMove, evidence: Evidence) -> tuple[events.Tie, ...]:
         """Each listed newcomer's heaviest ties to members, as many as the list has room for."""
-        newcomers = self.leading(without(move.members, move.before))
+        newcomers = self.leading(without(move.circle.members, move.before))
         if not newcomers.size:
             return ()
         _, neighbours, weights = evidence.graph
         owner, ties = evidence.graph.ties_of(newcomers)
-        inward = among(neighbours[ties], move.members)
+        inward = among(neighbours[ties], move.circle.members)
         owner, ties = owner[inward], ties[inward]
         ties = ties[np.lexsort((-weights[ties], owner))]
         shown = np.arange(owner.size) - np.searchsorted(owner, owner) < min(

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.arrays import Bools, Ints, Nodes
 from graphtide.core.boundaries.evidence import Evidence
 from graphtide.core.boundaries.regions import Regions, measure
-from graphtide.core.graph import NOWHERE
+from graphtide.core.changes.history import near
+from graphtide.core.graph import NOWHERE, per_node
 from graphtide.stream.model.memory import Memory
 
 
@@ -22,18 +23,19 @@ class Partition:
     """A label for each node, and for each label how many windows its structure has lasted.
 
     The remembered graph and the regions' figures are worked out when they are asked for, and kept until a change
-    outdates them.
+    outdates them. Unless `whole_graph`, that graph holds only the members' rows and their close neighbours'.
     """
 
-    def __init__(self, memory: Memory, lasted: Ints) -> None:
-        self.memory = memory
+    def __init__(self, memory: Memory, lasted: Ints, whole_graph: bool) -> None:
+        self.memory, self.whole_graph = memory, whole_graph
         self.labels: Nodes = memory.nodes.home.copy()
         self.anchors: Nodes = self.labels.copy()
         longest = np.zeros(lasted.size + 1, np.int32)
         np.maximum.at(longest, self.labels, memory.nodes.reach)
-        self.lasted = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
+        self.lasted: Ints = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
         self.changes: list[Change] = []
         self.restored = False  # whether an earlier phase's structure was put back
+        self._watched: Bools | None = None
         self._evidence: Evidence | None = None
         self._regions: Regions | None = None
 
@@ -42,9 +44,19 @@ class Partition:
         return self.lasted.size
 
     @property
+    def spans(self) -> Nodes:
+        """The windows that speak for each node, or 0 if it is not looked at."""
+        reach = self.memory.nodes.reach
+        if self.whole_graph:
+            return reach
+        if self._watched is None:
+            self._watched = near(self.memory.history, self.labels, reach)
+        return reach * self._watched
+
+    @property
     def evidence(self) -> Evidence:
         if self._evidence is None:
-            self._evidence = self.memory.recall(self.memory.nodes.reach)
+            self._evidence = self.memory.recall(self.spans)
         return self._evidence
 
     @property
@@ -53,53 +65,59 @@ class Partition:
             self._regions = measure(self.evidence, self.labels, self.count)
         return self._regions
 
-    def spread(self, values: Ints | Bools | Floats, elsewhere: float = 0) -> np.ndarray:
-        """Each node's entry of a per-label array."""
-        return np.append(values, values.dtype.type(elsewhere))[self.labels]
-
     def moved(self) -> None:
         self._regions = None
 
+    def look_again(self) -> None:
+        """Find the members' close neighbours anew."""
+        if not self.whole_graph:
+            self._watched = self._evidence = self._regions = None
+
     def shorten(self, spans: Nodes | Ints) -> None:
-        """Forget, for each node, the windows beyond its span."""
+        """Forget, for each node, the windows beyond its span. A span of 0 changes nothing."""
         reach = self.memory.nodes.reach
-        if (spans < reach).any():
-            np.minimum(reach, spans, out=reach, casting="unsafe")
+        if (shorter := (spans < reach) & (spans > 0)).any():
+            reach[shorter] = spans[shorter]
             self._evidence = self._regions = None
 
     def forget(self, labels: Ints, spans: Ints) -> None:
         """Cut the memory of whole communities back to a change."""
         if labels.size:
             self.lasted[labels] = np.minimum(self.lasted[labels], spans)
-            self.shorten(self.spread(self.lasted, self.memory.length))
+            self.shorten(per_node(self.lasted, self.labels, 0))
 
-    def assign(self, nodes: Nodes | Bools, labels: Nodes | int) -> None:
+    def assign(self, nodes: Nodes | Bools, labels: Nodes | Ints | int) -> None:
         self.labels[nodes] = self.anchors[nodes] = labels
         self._regions = None
 
-    def open(self, lasted: Ints) -> Ints:
-        """New labels, one for each entry."""
-        self.lasted = np.append(self.lasted, lasted)
+    def found(self, groups: Nodes, chosen: Bools, lasted: Ints) -> None:
+        """Make a new community of each chosen group of nodes, with a memory no longer than its `lasted`."""
+        new_label = np.where(chosen, self.count + chosen.cumsum() - 1, NOWHERE)
+        self.lasted = np.append(self.lasted, lasted[chosen])
+        joining = per_node(chosen, groups, False)
+        self.assign(joining, new_label[groups[joining]])
+        self.forget(new_label[chosen], lasted[chosen])
+
+    def absorb(self, heirs: Ints, absorbed: Ints) -> None:
+        heir = np.arange(self.count, dtype=np.int32)
+        heir[absorbed] = heirs
+        self.labels, self.anchors = (per_node(heir, labels, NOWHERE) for labels in (self.labels, self.anchors))
         self._regions = None
-        return np.arange(self.count - lasted.size, self.count)
 
     def release(self, gone: Bools) -> None:
         """Leave the members of the marked labels in no community."""
         if gone.any():
-            self.anchors[np.append(gone, False)[self.anchors]] = NOWHERE
-            self.assign(self.spread(gone), NOWHERE)
+            self.anchors[per_node(gone, self.anchors, False)] = NOWHERE
+            self.assign(per_node(gone, self.labels, False), NOWHERE)
 
-    def note_changes(self, labels: Nodes, chosen: Ints, spans: Ints) -> None:
-        self.changes += [
-            Change(np.flatnonzero(labels == label).astype(np.int32), int(span))
-            for label, span in zip(chosen, spans, strict=True)
-        ]
+    def note_changes(self, groups: Nodes, chosen: Bools, spans: Ints) -> None:
+        for label in np.flatnonzero(chosen):
+            self.changes.append(Change(np.flatnonzero(groups == label).astype(np.int32), int(spans[label])))
 
     def close(self) -> None:
         """Drop the labels that have no members, and give newcomers no longer a memory than their community's."""
         regions, reach = self.regions, self.memory.nodes.reach
-        np.minimum(reach, self.spread(self.lasted, self.memory.length), out=reach, casting="unsafe")
+        np.minimum(reach, per_node(self.lasted.astype(np.int32), self.labels, self.memory.length), out=reach)
         if not (used := regions.size > 0).all():
-            new_label = np.append(np.where(used, used.cumsum() - 1, NOWHERE), NOWHERE).astype(np.int32)
-            self.labels, self.lasted = new_label[self.labels], self.lasted[used]
-            self._regions = Regions(*(column[used] for column in regions[:-1]), regions.inside)  # type: ignore[call-arg]
+            self.labels = per_node((used.cumsum() - 1).astype(np.int32), self.labels, NOWHERE)
+            self.lasted, self._regions = self.lasted[used], regions.only(used)

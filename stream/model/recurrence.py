@@ -7,9 +7,9 @@ import numpy as np
 from graphtide.core.arrays import Nodes
 from graphtide.core.boundaries.evidence import TINY, cohesion_gain
 from graphtide.core.graph import NOWHERE, totals
+from graphtide.stream.model.doubt import Doubt
 from graphtide.stream.model.memory import Memory
 from graphtide.stream.model.partition import Change, Partition
-from graphtide.stream.model.watch import Doubt
 
 PORTRAITS = 24  # two to a phase: its first window and its last
 CLOSER = 0.6  # of the distance to the phase that just ended, within which an earlier one is the same structure
@@ -90,9 +90,10 @@ class Gallery:
         fits = [_fit(memory, labels) for labels in known]
         if max(fits) > BETTER * _fit(memory, partition.labels) + 2 * doubt.bar:
             labels = known[int(np.argmax(fits))]
-            new_label = np.append(partition.open(np.ones(labels.max() + 1, np.int64)), NOWHERE)
-            partition.assign(np.ones(labels.size, np.bool_), new_label[labels])
+            partition.release(np.ones(partition.count, np.bool_))
+            partition.found(labels, np.ones(labels.max() + 1, np.bool_), np.ones(labels.max() + 1, np.int64))
             partition.shorten(np.ones(labels.size, np.int32))
+            partition.look_again()
             partition.restored = True
             partition.changes.append(Change(np.flatnonzero(labels != NOWHERE).astype(np.int32), 1))
 

@@ -7,22 +7,79 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Nodes
+from graphtide.core.arrays import Floats, Nodes
 from graphtide.core.boundaries import local
+from graphtide.core.boundaries.evidence import Evidence
 from graphtide.core.boundaries.regions import Regions, measure
-from graphtide.core.graph import NOWHERE, Groups
-from graphtide.stream.model.evolution import Evolution
+from graphtide.core.graph import NOWHERE, group
+from graphtide.stream.model.births import admit, has_cycles
+from graphtide.stream.model.doubt import Doubt
 from graphtide.stream.model.partition import Partition
 
-NOBODY = np.empty(0, np.int32)
+NOBODY: Nodes = np.empty(0, np.int32)
+
+
+class Circle(NamedTuple):
+    """The community around a seed."""
+
+    members: Nodes = NOBODY
+    conductance: float | None = None
+    confidence: float = 0.0
 
 
 class SeedMove(NamedTuple):
     seed: str
-    members: Nodes
+    circle: Circle
     before: Nodes
-    conductance: float | None
-    confidence: float
+
+
+class SeedSearch:
+    """Cold starts around the seeds that are in no community, in one window."""
+
+    def __init__(self, partition: Partition, min_size: int) -> None:
+        self.partition, self.min_size = partition, min_size
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        memory = self.partition.memory
+        return self.partition.evidence if self.partition.whole_graph else memory.recall(memory.nodes.reach)
+
+    @cached_property
+    def _scratch(self) -> local.Scratch:
+        return local.scratch_for(self._evidence)
+
+    def _around(self, seeds: Nodes) -> Nodes:
+        starts = self.partition.memory.graph.starts
+        seeds = seeds[starts[seeds + 1] > starts[seeds]]
+        return np.sort(local.grow(self._evidence, seeds, self.min_size, self._scratch)) if seeds.size else NOBODY
+
+    def circle(self, seeds: Nodes) -> Circle:
+        """A community that the whole graph's partition does not have. It may overlap those that it has."""
+        members = self._around(seeds)
+        if not members.size:
+            return Circle()
+        region = measure(self._evidence.among(members), np.zeros(members.size, np.int32), 1)
+        if not has_cycles(region, self.min_size)[0]:
+            return Circle()
+        return Circle(members, float(1 - region.cohesion[0]), float(_confidence(region, self._evidence.population)[0]))
+
+    def plant(self, seeds: list[Nodes], doubt: Doubt) -> bool:
+        """Give each seed that lacks one a community, from the nodes that have none. Returns whether any got one."""
+        partition = self.partition
+        labels, count = partition.labels.copy(), partition.count
+        for nodes in seeds:
+            if 2 * labels[nodes].tolist().count(NOWHERE) > nodes.size:
+                members = self._around(nodes)
+                members = members[labels[members] == NOWHERE]
+                labels[members] = count
+                count += members.size > 0
+        if count == partition.count:
+            return False
+        labels = np.maximum(labels - partition.count, NOWHERE)
+        real = has_cycles(measure(self._evidence, labels, count - partition.count), self.min_size)
+        admit(partition, labels, real, partition.memory.length, doubt)
+        partition.look_again()
+        return True
 
 
 def spread_forgetting(partition: Partition, reach_before: Nodes) -> None:
@@ -30,49 +87,16 @@ def spread_forgetting(partition: Partition, reach_before: Nodes) -> None:
     memory = partition.memory
     history, reach = memory.history, memory.nodes.reach
     for _ in range(2):
-        changed, reach_before = np.flatnonzero(reach < reach_before), reach.copy()
+        changed = np.flatnonzero(reach < reach_before)
+        if not changed.size:
+            return
         owner, ties = memory.graph.ties_of(changed)
         spans, others = reach[changed][owner], history.neighbours[ties]
-        near = (history.ages[ties] < spans) & (partition.labels[others] == NOWHERE)
-        shorter = reach.copy()
-        np.minimum.at(shorter, others[near], spans[near])
+        recent = (history.ages[ties] < spans) & (partition.labels[others] == NOWHERE)
+        reach_before, shorter = reach.copy(), reach.copy()
+        np.minimum.at(shorter, others[recent], spans[recent])
         partition.shorten(shorter)
-
-
-class SeedSearch:
-    """Cold starts around the seeds that are in no community, in one window."""
-
-    def __init__(self, evolution: Evolution) -> None:
-        self.evolution, self.partition = evolution, evolution.partition
-        self.evidence = self.partition.evidence
-
-    @cached_property
-    def _scratch(self) -> local.Scratch:
-        return local.scratch_for(self.evidence)
-
-    def around(self, seeds: Nodes) -> Nodes:
-        seeds = seeds[self.evidence.strength[seeds] > 0]
-        return (
-            np.sort(local.grow(self.evidence, seeds, self.evolution.min_size, self._scratch)) if seeds.size else NOBODY
-        )
-
-    def plant(self, seeds: list[Nodes]) -> None:
-        """Give each seed that lacks one a community of its own, from the nodes that no other seed's has."""
-        partition = self.partition
-        labels, count = partition.labels.copy(), partition.count
-        for nodes in seeds:
-            if 2 * np.count_nonzero(labels[nodes] == NOWHERE) > nodes.size:
-                members = self.around(nodes)
-                members = members[labels[members] == NOWHERE]
-                labels[members] = count
-                count += members.size > 0
-        if count > partition.count:
-            labels = np.maximum(labels - partition.count, NOWHERE)
-            regions = measure(self.evidence, labels, count - partition.count)
-            self.evolution.admit(labels, self.believable(regions), regions, partition.memory.length)
-
-    def believable(self, regions: Regions) -> np.ndarray:
-        return (regions.size >= self.evolution.min_size) & (regions.ties >= regions.size)
+        partition.look_again()
 
 
 @dataclass
@@ -81,36 +105,29 @@ class Followed:
 
     members: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def update(
-        self,
-        seeds: dict[str, Nodes],
-        labels: Nodes,
-        listed: Groups,
-        regions: Regions,
-        search: SeedSearch | None,
-        population: int,
-    ) -> list[SeedMove]:
-        worth = regions.gain() / (regions.cost(population) + 1)
+    def update(self, seeds: dict[str, Nodes], homes: Nodes, listed: Nodes, search: SeedSearch) -> list[SeedMove]:
+        """`homes` are the nodes' labels, and `listed` the same without the members that have fallen silent."""
+        partition = search.partition
+        regions, groups = partition.regions, group(listed, partition.count)
+        cohesion, confidence = regions.cohesion.tolist(), _confidence(regions, partition.memory.population).tolist()
         moves, current = [], {}
         for name, nodes in seeds.items():
-            votes = Counter(label for label in labels[nodes].tolist() if label != NOWHERE)
-            homes = [label for label, count in votes.items() if 2 * count > max(votes.values())]
-            members, conductance, confidence = NOBODY, None, 0.0
-            if homes:
-                members = np.sort(np.concatenate([listed.members(label) for label in homes]))
-                conductance = float(1 - np.average(regions.cohesion[homes], weights=regions.volume[homes] + 1e-9))
-                confidence = _confidence(worth[homes].min()) * sum(votes[label] for label in homes) / nodes.size
-            elif search and (found := search.around(nodes)).size:
-                own = np.full(labels.size, NOWHERE, np.int32)
-                own[found] = 0
-                region = measure(search.evidence, own, 1)
-                if search.believable(region)[0]:
-                    members, conductance = found, float(1 - region.cohesion[0])
-                    confidence = _confidence(region.gain()[0] / (region.cost(population)[0] + 1))
+            votes = Counter(label for label in homes[nodes].tolist() if label != NOWHERE)
+            # A set of seeds that straddles communities gets all that hold a fair part of it.
+            chosen = [label for label, count in votes.items() if 2 * count > max(votes.values())]
+            if chosen:
+                parts = [groups.members(label) for label in chosen]
+                circle = Circle(
+                    parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts)),
+                    1 - sum(cohesion[label] for label in chosen) / len(chosen),
+                    sum(confidence[label] * votes[label] for label in chosen) / nodes.size,
+                )
+            else:
+                circle = search.circle(nodes) if partition.whole_graph else Circle()
             before = self.members.get(name)
-            if before is None or not np.array_equal(before, members):
-                moves.append(SeedMove(name, members, NOBODY if before is None else before, conductance, confidence))
-            current[name] = members
+            if before is None or before.tobytes() != circle.members.tobytes():
+                moves.append(SeedMove(name, circle, NOBODY if before is None else before))
+            current[name] = circle.members
         self.members = current
         return moves
 
@@ -118,6 +135,7 @@ class Followed:
         self.members = {name: new_number[members] for name, members in self.members.items()}
 
 
-def _confidence(worth: float) -> float:
+def _confidence(regions: Regions, population: int) -> Floats:
     """One half where a boundary gains just what it costs."""
-    return float(worth**2 / (1 + worth**2))
+    worth = (regions.gain() / (regions.cost(population) + 1)) ** 2
+    return worth / (1 + worth)

@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 
 from graphtide.connectors import simulation
 from graphtide.core.generators.planted import Change, Plan
+from graphtide.core.graph import Graph
 from graphtide.stream import codec
 from graphtide.stream.model.course import Course
 from graphtide.stream.tracker import Tracker
@@ -24,7 +25,7 @@ def flows(rng, merging=0.05, splitting=1.0, volume=1.0, communities=4):
 
 def told(windows, course=None):
     course = course or Course()
-    return [(step, found) for step, window in enumerate(windows) for found in course.observe(IDS, window)[1]]
+    return [(step, found) for step, window in enumerate(windows) for found in course.observe(IDS, Graph.of(window))[1]]
 
 
 def fade(seed, kind, length=12):
@@ -75,16 +76,20 @@ def test_a_restart_and_the_order_of_communities_change_nothing(stop, order):
         if step == stop:
             other = codec.decode(codec.encode(other), Course)
         shuffled = (IDS[order], window[halves][:, halves]) if step % 3 else (IDS, window)
-        assert other.observe(*shuffled) == plain.observe(IDS, window)
+        assert other.observe(shuffled[0], Graph.of(shuffled[1])) == plain.observe(IDS, Graph.of(window))
     assert np.array_equal(other.mean_graph()[1], plain.mean_graph()[1])
 
 
 def test_speed_follows_structure_and_not_volume():
     course, rng = Course(), np.random.default_rng(0)
     window = flows(rng)
-    assert course.observe(IDS, window)[0] == 0
-    assert course.observe(IDS, 9 * window)[0] == pytest.approx(0, abs=1e-9)
-    assert course.observe(IDS, flows(rng, merging=1))[0] > 3 * course.observe(IDS, flows(rng, merging=1))[0] > 0
+    assert course.observe(IDS, Graph.of(window))[0] == 0
+    assert course.observe(IDS, Graph.of(9 * window))[0] == pytest.approx(0, abs=1e-9)
+    assert (
+        course.observe(IDS, Graph.of(flows(rng, merging=1)))[0]
+        > 3 * course.observe(IDS, Graph.of(flows(rng, merging=1)))[0]
+        > 0
+    )
 
 
 def test_the_mean_graph_covers_its_own_phase():
@@ -103,7 +108,7 @@ def test_state_is_bounded_while_communities_come_and_go():
     for step in range(300):
         count = [40, 3, 40, 1, 0, 40][step % 6]
         window = flows(rng, communities=40, volume=step % 7)[: 2 * count, : 2 * count]
-        assert np.isfinite(course.observe(step + np.arange(count), window)[0])
+        assert np.isfinite(course.observe(step + np.arange(count), Graph.of(window))[0])
         sizes.append(len(codec.encode(course)))
         assert np.isfinite(course.mean_graph()[1]).all()
     assert max(sizes) < 400_000

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphtide.core.arrays import Floats, Ints
+from graphtide.core.graph import Graph
 from graphtide.stream.model.course.forecasts import Forecaster, Prediction
 from graphtide.stream.model.course.pairs import Flows
 from graphtide.stream.model.course.panel import Panel
@@ -20,17 +21,15 @@ class Course:
     panel: Panel = field(default_factory=Panel)
     forecaster: Forecaster = field(default_factory=Forecaster)
 
-    def observe(self, communities: Ints, flows: Any, sensitivity: float = 1.0) -> tuple[float, list[Prediction]]:
+    def observe(self, communities: Ints, flows: Graph, sensitivity: float = 1.0) -> tuple[float, list[Prediction]]:
         """Take one window, and return the speed on the manifold and the new forecasts.
 
-        `communities` holds K distinct ids in any order. `flows` is a symmetric 2K × 2K CSR array of this
+        `communities` holds K distinct ids in any order. `flows` is a symmetric 2K × 2K graph of this
         window's events, PᵀAP, so that an event inside a half counts twice on the diagonal. Rows 2i and 2i + 1 are
         the halves of community i, which must have been chosen without sight of this window.
         """
         communities = np.array(communities, np.int64)
-        table = Flows(
-            np.asarray(flows.indptr, np.int64), np.asarray(flows.indices, np.int64), np.asarray(flows.data, float)
-        )
+        table = Flows(flows.starts, flows.neighbours.astype(np.int64), flows.weights.astype(np.float64))
         return self.panel.observe(communities, table), self.forecaster.observe(communities, table, sensitivity)
 
     def forget(self, communities: Ints | list[int]) -> None:
