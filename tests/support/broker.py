@@ -26,13 +26,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, seconds=120, what=None):
+def wait_until(condition, seconds=120, what=None, pause=0.05):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s in vain" + (f"\n{what()}" if what else ""))
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
 
 

@@ -65,17 +65,17 @@ class Process:
     def log(self):
         return self.log_path.read_text()
 
-    def until(self, condition, seconds=240):
+    def until(self, condition, pause=0.05):
         def holds():
             alive = self.process.poll() is None
             found = condition()
             assert found or alive, self.log
             return found
 
-        return wait_until(holds, seconds, lambda: self.log)
+        return wait_until(holds, 240, lambda: self.log, pause)
 
     def says(self, text, times=1):
-        self.until(lambda: self.log.count(text) >= times)
+        self.until(lambda: self.log.count(text) >= times, pause=0.005)
 
     def status(self):
         return self.process.wait(240)

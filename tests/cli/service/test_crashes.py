@@ -51,6 +51,7 @@ def own_broker():
 def test_kills_a_broker_restart_a_frozen_worker_and_a_full_disk(own_broker, serve):
     service, luck = serve(3, own_broker), random.Random(0)
     edges = stream(3 * (KILLS + 6), graphs=3).with_columns(pl.col("graph").replace("g0", "default"))
+    expected = undisturbed(edges, seeds=["n3"])  # first, so that no worker is killed while it compiles the engine
     slices = iter(parts(edges, KILLS + 6))
     options = ["--seed=n3", "--checkpoint-every=50ms", "--partition-wait=2s", "--kafka=session_timeout_ms=1500"]
 
@@ -96,7 +97,6 @@ def test_kills_a_broker_restart_a_frozen_worker_and_a_full_disk(own_broker, serv
     standby.until(service.drained)
     frozen.process.send_signal(signal.SIGCONT)
     publish()
-    expected = undisturbed(edges, seeds=["n3"])
     service.expect(frozen, expected)
     frozen.stop()
     standby.stop()
