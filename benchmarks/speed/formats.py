@@ -49,7 +49,7 @@ def writers(table: pl.DataFrame) -> dict[str, Callable[[Path], object]]:
         lines[1000::1000] = ["a,b,c,d,e"] * len(lines[1000::1000])
         path.write_text("\n".join(lines))
 
-    return {
+    every_size: dict[str, Callable[[Path], object]] = {
         "CSV": table.write_csv,
         "CSV, gzip": lambda path: path.write_bytes(gzip.compress(table.write_csv().encode(), 1)),
         "CSV, shuffled": table.sample(fraction=1, shuffle=True, seed=0).write_csv,
@@ -60,7 +60,10 @@ def writers(table: pl.DataFrame) -> dict[str, Callable[[Path], object]]:
         "spaces, no header": partial(table.write_csv, separator=" ", include_header=False),
         "JSON Lines": table.write_ndjson,
         "Parquet": table.write_parquet,
-    } | ({"xlsx": lambda path: path.write_bytes(workbook(table, path))} if table.height <= LARGEST_SHEET else {})
+    }
+    if table.height > LARGEST_SHEET:
+        return every_size
+    return every_size | {"xlsx": lambda path: path.write_bytes(workbook(table, path))}
 
 
 def workbook(table: pl.DataFrame, path: Path) -> bytes:

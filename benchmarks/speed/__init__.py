@@ -1,0 +1,1 @@
+"""The speed of graphtide beside its peers. README.md states the method."""

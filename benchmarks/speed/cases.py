@@ -1,0 +1,33 @@
+"""The cases by name, and the table of each."""
+
+import sys
+import time
+
+from numba.core import event as numba_events
+
+from benchmarks.speed import closing, commands, interfaces
+from benchmarks.speed.inputs import Inputs
+from benchmarks.speed.measure import NotRunError
+
+CASES = {
+    case.__name__: case
+    for case in (
+        *(commands.large, commands.streams, commands.kafka, closing.latency, closing.seeds),
+        *(commands.graphs, commands.scaling, commands.startup, interfaces.interfaces),
+    )
+}
+
+
+def tabulate(name: str, inputs: Inputs) -> None:
+    began = time.monotonic()
+    print(f"\n## {name}\n\n{CASES[name].__doc__}\n")
+    print("| Figure | graphtide | Compared with | Ratio | Target | Met |\n" + "|---" * 6 + "|", flush=True)
+    with numba_events.install_recorder("numba:compile") as compiled:
+        try:
+            for row in CASES[name](inputs):
+                print(row.markdown(), flush=True)
+        except NotRunError as reason:
+            print(f"\nNot run: {reason}.")
+    if compiled.buffer:
+        print("\nThese times include the compiling of a kernel: run the case again.")
+    print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
