@@ -48,6 +48,10 @@ class Groups(NamedTuple):
     def members(self, label: int) -> Nodes:
         return self.nodes[self.starts[label] : self.starts[label + 1]]
 
+    def union(self, labels: list[int]) -> Nodes:
+        parts = [self.members(label) for label in labels]
+        return parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
+
 
 @tight
 def row(starts: Ints, node: int) -> range:

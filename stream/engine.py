@@ -137,7 +137,7 @@ class Engine:
         if settings.only_seeds:
             spread_forgetting(partition, reach)
             may_merge |= SeedSearch(partition, settings.min_size).plant(seeds, doubt)
-        evolve(partition, doubt, settings.min_size, may_merge or partition.restored)
+        evolve(partition, doubt, settings.min_size, may_merge and not partition.restored)
         if settings.only_seeds:
             seeded = totals(partition.labels[np.concatenate([NOBODY, *seeds])], partition.count) > 0
             partition.release(~seeded & (partition.regions.size > 0))
@@ -168,7 +168,7 @@ class Engine:
             return
         wanted = np.zeros(len(self.names), np.bool_)
         wanted[:known] = memory.remembered()
-        mentioned = (*self.lasting.edges()[:2], *self.lineage.mentioned(), *self.followed.members.values())
+        mentioned = (*self.lasting.edges()[:2], *self.lineage.mentioned(), *self.followed.mentioned())
         for nodes in (memory.history.neighbours, *mentioned):
             wanted[nodes] = True
         if np.count_nonzero(wanted) >= (1 - WASTE) * wanted.size:

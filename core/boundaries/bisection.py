@@ -11,7 +11,8 @@ from graphtide.core.compiled import kernel, tight
 from graphtide.core.graph import Graph, Groups, empty_graph, group, row, totals
 
 LANCZOS_STEPS = 14
-DISTINCT, DISTINCT_RANGE = 1.3, (0.15, 0.5)
+DISTINCT = 1.3  # times that logarithmic mean, on the scale of closeness
+DISTINCT_RANGE = 0.15, 0.5
 GLANCE = 0.6  # steps per e-fold of members after which a real cut would have begun to show
 PLAIN = 0.55  # an eigenvalue above this is followed up even if noise could explain it
 POLISHES = 4
@@ -38,7 +39,7 @@ class Bisections(NamedTuple):
         The likelihood puts that line at the logarithmic mean of the two densities, so the more a region stands
         apart from the rest, the cleaner a cut through it has to be.
         """
-        return self.closeness < np.clip(DISTINCT / np.log(np.maximum(self.lift, 2)), *DISTINCT_RANGE)  # type: ignore[no-any-return]
+        return self.closeness < np.clip(DISTINCT / np.log(np.maximum(self.lift, 2)), *DISTINCT_RANGE)
 
     def cost(self) -> Floats:
         return naming_cost(self.size[:, 0], self.size.sum(axis=1))
@@ -58,7 +59,7 @@ def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisec
     room = int(totals(labels, count, np.diff(evidence.graph.starts).astype(np.float64)).max(initial=0)) + 1
     basis = np.empty((LANCZOS_STEPS + 2, largest), np.float32)
     space = Workspace(empty_graph(largest, room), np.empty(labels.size, np.int32), np.empty(largest), basis)
-    found = Bisections(*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), *np.zeros((2, count)))
+    found = Bisections._make([*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), *np.zeros((2, count))])
     _bisect_all(evidence.graph, labels, groups, lean, space, found)
     cohesion = found.volume.sum(axis=1) / (totals(labels, count, evidence.strength) + TINY)
     normalised_cut = (found.cut[:, None] / (found.volume + TINY)).sum(axis=1)

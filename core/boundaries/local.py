@@ -224,7 +224,7 @@ def _fields(sums: Floats) -> tuple[float, float]:
 
 @kernel
 def _relax(evidence: Evidence, scratch: Scratch) -> None:
-    """The velocity's cheap limit: a node belongs where its field is nearer to the inside field than to the outside one."""
+    """The velocity's cheap limit: a node belongs if its field is nearer to the inside field than to the outside."""
     sums = scratch.sums
     for _ in range(SWEEPS):
         inner, outer = _fields(sums)

@@ -14,7 +14,7 @@ THICK = 5.0  # observations per member from which a boundary that gains little i
 
 
 def mingling(halves: Graph) -> bool:
-    """Whether any region sends a notable part of its weight to one half of another. Labels 2i and 2i + 1 are region i."""
+    """Whether any region sends a notable part of its weight to half of another. Labels 2i and 2i + 1 are region i."""
     first = halves.sources
     own = first >> 1 == halves.neighbours >> 1
     inner = np.bincount(first, halves.weights * own, halves.starts.size)

@@ -16,6 +16,7 @@ from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, new_tally, per
 
 SWEEPS = 8
 HYSTERESIS = 2.0  # nats by which a rival must beat the region that a node was in
+ENTRY = 1.5  # nats that a node in no region needs to join one; short of that it is on the fringe
 PATIENCE = 2.5  # nats against its region that a node bears when no other will have it
 LOOSE_COST = 1.5  # nats that it costs to count as a loose member, whose lift is the root of the region's
 NEARLY = 1.0  # nats by which a node on the fringe may fall short of joining
@@ -46,7 +47,7 @@ class Regions(NamedTuple):
 
     def contrast(self) -> float:
         """The share of the weight inside regions that chance does not explain."""
-        return float(max(1 - (self.chance @ self.volume) / (self.cohesion @ self.volume + TINY), 0))
+        return max(1 - float(self.chance @ self.volume) / float(self.cohesion @ self.volume + TINY), 0.0)
 
     def gain(self) -> Floats:
         return cohesion_gain(self.volume / self.dispersion, self.cohesion, self.chance)
@@ -157,7 +158,7 @@ def _relax(
             awake[node] = False
             home, anchor = labels[node], anchors[node]
             met = tally.met[: add_ties(graph, labels, node, tally, 0)]
-            choice, bar, heaviest = NOWHERE, 0.0, 0.0
+            choice, bar, heaviest = NOWHERE, ENTRY * (anchor == NOWHERE and home == NOWHERE), 0.0
             if anchor != NOWHERE:
                 held = _membership(evidence, pull, node, anchor, tally.weight[anchor], home)
                 if held > -PATIENCE:

@@ -96,7 +96,8 @@ def recall(history: History, spans: Nodes, exposure: Floats, population: int) ->
     among which a tie could fall.
     """
     nodes = spans.size
-    evidence = Evidence(empty_graph(nodes, history.ages.size + 1), *np.zeros((3, nodes)), population)
+    strength, dispersion, share = np.zeros((3, nodes))
+    evidence = Evidence(empty_graph(nodes, history.ages.size + 1), strength, dispersion, share, population)
     _recall(history, spans, exposure, evidence, np.zeros(nodes, np.float32))
     return evidence._replace(graph=trimmed(evidence.graph))
 
@@ -132,7 +133,7 @@ def _recall(history: History, spans: Nodes, exposure: Floats, evidence: Evidence
 
 def near(history: History, labels: Nodes, spans: Nodes) -> Bools:
     """The nodes that have a label, and those that share many ties with them. Reads only the rows of the first."""
-    close = labels != NOWHERE
+    close: Bools = labels != NOWHERE
     _mark_near(history, labels, spans, np.zeros(labels.size, np.uint8), close)
     return close
 

@@ -39,7 +39,8 @@ def strongest_difference(tables: Floats, spans: range, dispersion: float, contra
 
     `tables` is (windows, groups, groups), newest first. `contrast`, from 0 to 1, is how far communities stand out
     in this graph; a difference is small or large beside that. Daily cycles and bursts are explained away by each
-    window's own margins. That would explain away a birth or death too, so the groups marked `fixed` follow only the total.
+    window's own margins. That would explain away a birth or death too, so the groups marked `fixed` follow only
+    the total.
     """
     tables = tables / dispersion
     rows, columns = tables.sum(axis=2), tables.sum(axis=1)

@@ -26,6 +26,11 @@ class Doubt(NamedTuple):
         return self.margin * (1 + RESTLESS * (self.unrest - 1))
 
     @property
+    def wariness(self) -> float:
+        """A milder factor for unrest, for tests that it bears on only in part."""
+        return float((self.bar / self.margin) ** 0.5)
+
+    @property
     def surplus(self) -> float:
         """Nats that a boundary must gain beyond its cost."""
         return self.margin / 2

@@ -13,6 +13,7 @@ from graphtide.stream.model.splits import split
 
 ROUNDS = 8
 SETTLED = 0.005  # share of nodes that may still move in a last round
+UNEVEN = 4.0  # ratio of sizes
 FADED = 0.2  # of its cost: a community that gains less has come apart
 
 
@@ -34,21 +35,27 @@ def evolve(partition: Partition, doubt: Doubt, min_size: int, may_merge: bool) -
 
 def _settle(partition: Partition, doubt: Doubt, may_merge: bool) -> None:
     """Merge and move until little changes."""
+    stale = partition.upheaval
     for _ in range(ROUNDS):
-        if may_merge and _merge(partition, doubt):
+        if may_merge and _merge(partition, doubt, stale):
             continue
         regions = partition.regions
         moves = relax(partition.evidence, regions, partition.labels, partition.anchors, partition.whole_graph)
         if moves:
             partition.moved()
-        if moves <= SETTLED * (partition.memory.population if partition.whole_graph else regions.size.sum()):
+        few = SETTLED * (partition.memory.population if partition.whole_graph else regions.size.sum())
+        if moves <= few and not stale:
             return
+        stale = False
         partition.look_again()
 
 
-def _merge(partition: Partition, doubt: Doubt) -> bool:
+def _merge(partition: Partition, doubt: Doubt, stale: bool) -> bool:
+    """While labels are `stale`, a few leavers can make a small community look like part of a large one."""
     between = contract(partition.evidence.graph, partition.labels, partition.count)
     pairs = mergeable(between, partition.regions, doubt.surplus)
+    size = partition.regions.size
+    pairs = [(one, other) for one, other in pairs if not stale or 1 / UNEVEN < size[one] / size[other] < UNEVEN]
     if not pairs:
         return False
     first, second = np.array(pairs).T

@@ -9,6 +9,7 @@ from graphtide.core.arrays import Bools, Ints, Nodes
 from graphtide.core.graph import NOWHERE, group, totals
 
 MOST = 0.5  # the share of members that makes a kinship
+MUCH = 1 / 3  # or this share on both sides, which lets an id outlast a reshuffle
 RESIZED = 0.25  # of its size at its last event, by which a community must grow or shrink to be reported
 DORMANT_WINDOWS = 400  # for which a dead community can come back under its id
 DORMANT_LIMIT = 10_000
@@ -63,11 +64,10 @@ class Lineage:
         main_target: dict[int, tuple[int, int]] = {}
         main_source: dict[int, tuple[int, int]] = {}
         for source, target, shared in overlaps(before, after):
-            if source not in main_target and target not in main_source:
-                if shared >= MOST * min(old_size[source], new_size[target]) or 3 * shared >= max(
-                    old_size[source], new_size[target]
-                ):
-                    heirs[target] = old[source]
+            smaller, larger = sorted((old_size[source], new_size[target]))
+            is_kin = shared >= MOST * smaller or shared >= MUCH * larger
+            if is_kin and source not in main_target and target not in main_source:
+                heirs[target] = old[source]
             main_target.setdefault(source, (target, shared))
             main_source.setdefault(target, (source, shared))
 

@@ -1,5 +1,6 @@
 """The memory of the current phase: every node's recent ties, and how far back they still speak for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 
 import numpy as np
@@ -17,21 +18,21 @@ SHORTEST = 5  # windows that are kept however thick they are, to compare the nex
 USUAL_OVER = 16  # windows over which a node's usual share is averaged
 
 
-def _column(dtype: type, fill: int = 0) -> np.ndarray:
-    return field(default_factory=lambda: np.empty(0, dtype), metadata={"fill": fill})
+def _empty(dtype: type) -> Callable[[], np.ndarray]:
+    return lambda: np.empty(0, dtype)
 
 
 @dataclass
 class NodeState:
     """One entry a node."""
 
-    home: np.ndarray = _column(np.int32, NOWHERE)  # the label of its community
-    kept: np.ndarray = _column(np.int32)  # windows of its ties that are stored
-    reach: np.ndarray = _column(np.int32)  # of those, the windows since it last changed
-    known: np.ndarray = _column(np.int32)  # windows since it was first seen
-    usual: np.ndarray = _column(np.float64)  # share of a window's weight
-    owed: np.ndarray = _column(np.float32)  # observations expected of it since it was last heard
-    lean: np.ndarray = _column(np.bool_)  # its side in its community's best bisection
+    home: np.ndarray = field(default_factory=_empty(np.int32))  # the label of its community
+    kept: np.ndarray = field(default_factory=_empty(np.int32))  # windows of its ties that are stored
+    reach: np.ndarray = field(default_factory=_empty(np.int32))  # of those, the windows since it last changed
+    known: np.ndarray = field(default_factory=_empty(np.int32))  # windows since it was first seen
+    usual: np.ndarray = field(default_factory=_empty(np.float64))  # share of a window's weight
+    owed: np.ndarray = field(default_factory=_empty(np.float32))  # observations expected of it since it was last heard
+    lean: np.ndarray = field(default_factory=_empty(np.bool_))  # its side in its community's best bisection
 
     def grow(self, count: int, windows: int) -> None:
         """Add newcomers, who have been silent for all the `windows` so far."""
@@ -39,7 +40,8 @@ class NodeState:
         if added:
             for column in fields(self):
                 values = getattr(self, column.name)
-                setattr(self, column.name, np.append(values, np.full(added, column.metadata["fill"], values.dtype)))
+                setattr(self, column.name, np.append(values, np.zeros(added, values.dtype)))
+            self.home[-added:] = NOWHERE
             self.kept[-added:] = self.reach[-added:] = windows
 
     def keep(self, wanted: Bools) -> None:
@@ -80,11 +82,11 @@ class Memory:
 
     def traffic_within(self, spans: Ints | Floats) -> Floats:
         """A row of `traffic` for each span, with zeros beyond it."""
-        return np.array(self.traffic) * (np.arange(self.length) < spans[:, None])
+        return np.array(self.traffic) * (np.arange(self.length) < spans[:, None])  # type: ignore[no-any-return]
 
     def remembered(self) -> Bools:
         starts = self.ties[0]
-        return starts[1:] > starts[:-1]  # type: ignore[no-any-return]
+        return starts[1:] > starts[:-1]
 
     def absorb(self, edges: Edges, node_count: int, longest: int) -> tuple[Graph, Floats]:
         """Take in a window. Returns its snapshot and each node's share of it."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Bools, Nodes
+from graphtide.core.arrays import Bools, Ends, Nodes
 from graphtide.core.errors import InputError
 
 NODE_LIMIT = 20_000_000
@@ -43,14 +43,14 @@ class Names:
             self._number_of_code = np.append(self._number_of_code, np.argsort(order).astype(np.int32) + known)
             self.column = pl.concat([self.column, _detached(newcomers.gather(order))], rechunk=True).alias("node")
             self.table, self._coded = self.column.to_frame(), coded.clear().extend(coded.gather([0]))
-        return self._number_of_code[codes]
+        return self._number_of_code[codes]  # type: ignore[no-any-return]
 
     def find(self, names: tuple[str, ...]) -> Nodes:
         """The numbers of those of the names that are known."""
         categories = self._coded.dtype.categories  # type: ignore[attr-defined]
         return self._number_of_code[np.array([categories[name] for name in names if name in categories], np.int64)]
 
-    def spell(self, nodes: Nodes) -> tuple[str, ...]:
+    def spell(self, nodes: Nodes | Ends) -> tuple[str, ...]:
         return tuple(self.column.gather(nodes))
 
     def keep(self, wanted: Bools) -> "Names":

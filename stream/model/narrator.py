@@ -1,11 +1,11 @@
 """Turns what was found in a window into events, with names in place of numbers."""
 
 import hashlib
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from graphtide.core.arrays import Floats, Nodes
+from graphtide.core.arrays import Bools, Ends, Floats, Nodes
 from graphtide.core.boundaries.evidence import Evidence
 from graphtide.stream import events
 from graphtide.stream.batch import to_datetime
@@ -16,12 +16,10 @@ from graphtide.stream.model.names import Names
 from graphtide.stream.model.seeds import SeedMove
 from graphtide.stream.outcome import Window
 
-Kind = TypeVar("Kind", bound=AnyEvent)
-
 LEADERS = 10
 TIES_PER_NEWCOMER = 3
-PLAIN = {"birth": events.Birth, "death": events.Death, "resurgence": events.Resurgence}
-RESIZES = {"growth": events.Growth, "contraction": events.Contraction}
+PLAIN: dict[str, type[AnyEvent]] = {"birth": events.Birth, "death": events.Death, "resurgence": events.Resurgence}
+RESIZES: dict[str, type[AnyEvent]] = {"growth": events.Growth, "contraction": events.Contraction}
 
 
 class Narrator:
@@ -30,7 +28,7 @@ class Narrator:
         self.graph, self.window, self.names, self.inside, self.usual = graph, window, names, inside, usual
         self.events: list[AnyEvent] = []
 
-    def tell(self, kind: type[Kind], **fields: Any) -> None:
+    def tell(self, kind: type[AnyEvent], **fields: Any) -> None:
         key = f"{self.window.start}/{len(self.events)}/{self.graph}"
         self.events.append(
             kind(
@@ -109,10 +107,10 @@ class Narrator:
         return tuple(map(events.Tie, sources, targets, weights[ties[shown]].astype(np.float64).round(3).tolist()))
 
 
-def among(nodes: Nodes, members: Nodes) -> np.ndarray:
+def among(nodes: Nodes | Ends, members: Nodes) -> Bools:
     """Which of the nodes are among the members, which are in rising order."""
     return np.append(members, -1)[np.searchsorted(members, nodes)] == nodes  # type: ignore[no-any-return]
 
 
 def without(nodes: Nodes, members: Nodes) -> Nodes:
-    return nodes[~among(nodes, members)]  # type: ignore[no-any-return]
+    return nodes[~among(nodes, members)]

@@ -35,6 +35,7 @@ class Partition:
         self.lasted: Ints = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
         self.changes: list[Change] = []
         self.restored = False  # whether an earlier phase's structure was put back
+        self.upheaval = False  # whether many communities changed at once
         self._watched: Bools | None = None
         self._evidence: Evidence | None = None
         self._regions: Regions | None = None
@@ -51,7 +52,7 @@ class Partition:
             return reach
         if self._watched is None:
             self._watched = near(self.memory.history, self.labels, reach)
-        return reach * self._watched
+        return reach * self._watched  # type: ignore[no-any-return]
 
     @property
     def evidence(self) -> Evidence:

@@ -15,7 +15,9 @@ from graphtide.core.graph import NOWHERE, group
 from graphtide.stream.model.births import admit, has_cycles
 from graphtide.stream.model.doubt import Doubt
 from graphtide.stream.model.partition import Partition
+from graphtide.stream.model.silence import ABSENT
 
+SURELY_GONE = 2.0  # times the absence at which a member is no longer listed
 NOBODY: Nodes = np.empty(0, np.int32)
 
 
@@ -101,38 +103,50 @@ def spread_forgetting(partition: Partition, reach_before: Nodes) -> None:
 
 @dataclass
 class Followed:
-    """Each seed's community as it was last reported."""
+    """Each seed's community as it is believed to be, and as it was last reported.
+
+    An event is a claim, so it leaves out the fringe and waits longer before it calls a silent member gone.
+    """
 
     members: dict[str, np.ndarray] = field(default_factory=dict)
+    reported: dict[str, np.ndarray] = field(default_factory=dict)
 
     def update(self, seeds: dict[str, Nodes], homes: Nodes, listed: Nodes, search: SeedSearch) -> list[SeedMove]:
         """`homes` are the nodes' labels, and `listed` the same without the members that have fallen silent."""
         partition = search.partition
-        regions, groups = partition.regions, group(listed, partition.count)
+        regions, owed = partition.regions, partition.memory.nodes.owed
+        believed = group(listed, partition.count)
+        firm = group(np.where(owed > SURELY_GONE * ABSENT, NOWHERE, partition.labels), partition.count)
         cohesion, confidence = regions.cohesion.tolist(), _confidence(regions, partition.memory.population).tolist()
-        moves, current = [], {}
+        moves, last = [], self.reported
+        self.members, self.reported = {}, {}
         for name, nodes in seeds.items():
             votes = Counter(label for label in homes[nodes].tolist() if label != NOWHERE)
             # A set of seeds that straddles communities gets all that hold a fair part of it.
             chosen = [label for label, count in votes.items() if 2 * count > max(votes.values())]
             if chosen:
-                parts = [groups.members(label) for label in chosen]
+                self.members[name] = believed.union(chosen)
                 circle = Circle(
-                    parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts)),
+                    firm.union(chosen),
                     1 - sum(cohesion[label] for label in chosen) / len(chosen),
                     sum(confidence[label] * votes[label] for label in chosen) / nodes.size,
                 )
             else:
                 circle = search.circle(nodes) if partition.whole_graph else Circle()
-            before = self.members.get(name)
+                self.members[name] = circle.members
+            before = last.get(name)
             if before is None or before.tobytes() != circle.members.tobytes():
                 moves.append(SeedMove(name, circle, NOBODY if before is None else before))
-            current[name] = circle.members
-        self.members = current
+            self.reported[name] = circle.members
         return moves
 
     def renumber(self, new_number: Nodes) -> None:
-        self.members = {name: new_number[members] for name, members in self.members.items()}
+        self.members, self.reported = (
+            {name: new_number[nodes] for name, nodes in side.items()} for side in (self.members, self.reported)
+        )
+
+    def mentioned(self) -> list[Nodes]:
+        return [*self.members.values(), *self.reported.values()]
 
 
 def _confidence(regions: Regions, population: int) -> Floats:

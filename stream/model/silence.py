@@ -14,33 +14,12 @@ from graphtide.stream.model.partition import Partition
 
 ABSENT = 9.0  # ties that a member must have missed before it is no longer listed
 TELLING = 2.0  # ties expected of a member from which its silence says something
-ODDS = 3.0  # that a silent member has left, from which it is no longer listed where leaving is common
+ODDS = 2.0  # that a silent member has left, from which it is no longer listed where leaving is common
 LEAST_SWING = 0.15  # standard deviation of a community's log traffic that even the steadiest stream is granted
 SWING_PER_MEDIAN = 1.8  # 1.5 would fit a normal law; cycles have deeper troughs
 DIPS = np.linspace(0, 12, 25)  # in standard deviations
 DESERTED = 0.75  # of its usual traffic: when members who brought this much are gone, a community is dead
 PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
-
-
-def count_absence(partition: Partition, shares: Floats) -> None:
-    """A silent member owes its usual ties, as far as its community is awake."""
-    nodes, count = partition.memory.nodes, partition.count
-    members = np.flatnonzero(partition.labels >= 0)
-    labels = partition.labels[members]
-    seen, usual = (values[members] * partition.memory.tie_ends for values in (shares, nodes.usual))
-    overall = totals(labels, count, seen) / (totals(labels, count, usual) + TINY)
-    # Those who were heard show how awake it is even if most have gone. Their first tie is a given.
-    heard = totals(labels, count, np.maximum(seen - 1, 0)) / (totals(labels, count, usual * (seen > 0)) + 1)
-    due = usual * np.maximum(overall, np.minimum(heard, 1))[labels]
-    # Where more members fall silent than chance explains, leaving is common and needs less proof.
-    heard_last = nodes.owed[members] == 0
-    watched = heard_last & (due > TELLING)
-    by_chance = np.exp(-due[watched]).sum()
-    leavers = np.count_nonzero(seen[watched] == 0) - by_chance - 2 * by_chance**0.5 - 1
-    if leavers > 0:
-        due[heard_last] += max(ABSENT - np.log(ODDS * np.count_nonzero(watched) / leavers), 0)
-    nodes.owed[members] += due
-    nodes.owed[shares > 0] = 0
 
 
 def _surprise(heard: Floats, expected: Floats, swing: float) -> Floats:
@@ -53,6 +32,29 @@ def _surprise(heard: Floats, expected: Floats, swing: float) -> Floats:
 @dataclass
 class Vigil:
     swing: Habit = field(default_factory=lambda: Habit(0.75))
+    leaving: Habit = field(default_factory=lambda: Habit(0.6))  # share of members that leave in a window
+
+    def count_absence(self, partition: Partition, shares: Floats) -> None:
+        """A silent member owes its usual ties, as far as its community is awake."""
+        nodes, count = partition.memory.nodes, partition.count
+        members = np.flatnonzero(partition.labels >= 0)
+        labels = partition.labels[members]
+        seen, usual = (values[members] * partition.memory.tie_ends for values in (shares, nodes.usual))
+        overall = totals(labels, count, seen) / (totals(labels, count, usual) + TINY)
+        # Those who were heard show how awake it is even if most have gone. Their first tie is a given.
+        heard = totals(labels, count, np.maximum(seen - 1, 0)) / (totals(labels, count, usual * (seen > 0)) + 1)
+        due = usual * np.maximum(overall, np.minimum(heard, 1))[labels]
+        # Where more members fall silent than chance explains, leaving is common and needs less proof.
+        heard_last = nodes.owed[members] == 0
+        watched = heard_last & (due > TELLING)
+        by_chance = np.exp(-due[watched]).sum()
+        if telling := np.count_nonzero(watched):
+            leavers = np.count_nonzero(seen[watched] == 0) - by_chance
+            leaving = self.leaving.level(max((leavers - 2 * by_chance**0.5 - 1) / telling, TINY))
+            due[heard_last] += max(ABSENT + np.log(leaving / ODDS), 0)
+            self.leaving.learn(leavers / telling)
+        nodes.owed[members] += due
+        nodes.owed[shares > 0] = 0
 
     def bury(
         self, partition: Partition, volumes: Floats, traffic: Floats, dispersion: Floats, pauses: Ints, doubt: Doubt
@@ -64,7 +66,7 @@ class Vigil:
         """
         heard, nodes = volumes / dispersion[:, None], partition.memory.nodes
         spans, faint, expected = find_silences(heard, traffic)
-        dead = _surprise(faint, expected, self.swing.level(LEAST_SWING)) > doubt.bar
+        dead = _surprise(faint, expected, self.swing.level(LEAST_SWING)) > doubt.margin * doubt.wariness
         self._learn_swing(heard, traffic)
         gone = totals(partition.labels, partition.count, nodes.usual * (nodes.owed > ABSENT))
         deserted = ~dead & (gone > DESERTED * totals(partition.labels, partition.count, nodes.usual))

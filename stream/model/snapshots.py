@@ -50,7 +50,7 @@ class LastingTies:
 
 
 def _pairs(sources: Nodes, targets: Nodes) -> np.ndarray:
-    return np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets)
+    return np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets)  # type: ignore[no-any-return]
 
 
 def edges_of(rows: pl.DataFrame, names: Names, lasting: LastingTies) -> Edges:

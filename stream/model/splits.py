@@ -10,6 +10,7 @@ from graphtide.core.graph import NOWHERE, per_node
 from graphtide.stream.model.doubt import Doubt, looks, noise
 from graphtide.stream.model.partition import Partition
 
+WARMTH = 3.0  # the weight of the last cut, against noise, in a first guess
 BRIEF_TIES = 4.5  # inner ties per member that the shortest look back should hold
 
 
@@ -30,7 +31,7 @@ def split(partition: Partition, wanted: Bools, doubt: Doubt, min_size: int) -> B
 
 
 def _probe(partition: Partition, spans: Ints, doubt: Doubt, min_size: int, warm: bool) -> Bools:
-    """Cut each community whose span is above 0. A `warm` probe starts from the last cut, and so follows a slow split."""
+    """Cut each community whose span is above 0. A `warm` probe starts from the last cut, to follow a slow split."""
     memory, nodes, count = partition.memory, partition.memory.nodes, spans.size
     lasted = partition.lasted[:count]
     node_spans = per_node(np.append(spans, np.zeros(partition.count - count)).astype(np.int32), partition.labels, 0)
@@ -38,7 +39,7 @@ def _probe(partition: Partition, spans: Ints, doubt: Doubt, min_size: int, warm:
     labels = np.where(members, partition.labels, NOWHERE)
     evidence = partition.evidence if whole[spans > 0].all() else memory.recall(np.minimum(node_spans, nodes.kept))
     lean = np.zeros(labels.size)
-    lean[members] = noise(memory, np.count_nonzero(members), partition.count) + (nodes.lean[members] - 0.5) * 3 * warm
+    lean[members] = noise(memory, int(members.sum()), partition.count) + (nodes.lean[members] - 0.5) * WARMTH * warm
     cuts = bisect(evidence, labels, count, lean)
     nodes.lean[members] = lean[members] > 0
     if not cuts.size.any():
@@ -46,7 +47,7 @@ def _probe(partition: Partition, spans: Ints, doubt: Doubt, min_size: int, warm:
 
     cost = cuts.cost()
     sound = ((cuts.size >= min_size) & (cuts.ties >= cuts.size)).all(axis=1)
-    sound &= cuts.gain() > (cost + doubt.surplus) * (doubt.bar / doubt.margin) ** 0.5
+    sound &= cuts.gain() > (cost + doubt.surplus) * doubt.wariness
     # A cut that shows only in the last few windows, with no sure step before them, is a passing huddle.
     if_new, if_old = sound & (cuts.closeness < SPLIT), sound & whole & cuts.distinct()
     if not (candidates := if_new | if_old).any():

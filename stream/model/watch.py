@@ -14,7 +14,7 @@ from graphtide.core.graph import totals
 from graphtide.stream.model.doubt import BOTH_ENDS, SURE, Doubt
 from graphtide.stream.model.habit import Habit, median
 from graphtide.stream.model.partition import Partition
-from graphtide.stream.model.silence import Vigil, count_absence
+from graphtide.stream.model.silence import Vigil
 
 MEDIAN_GAIN = 0.23  # of a step that is pure chance: half the median of chi-squared
 MARKED = 0.2  # the least change in cohesion above chance that is worth forgetting for
@@ -40,7 +40,7 @@ class Watch:
 
     def review(self, partition: Partition, shares: Floats, pauses: Ints, doubt: Doubt) -> Review | None:
         """`shares` are the nodes' parts of the newest window, and `pauses` each community's longest past silence."""
-        count_absence(partition, shares)
+        self.vigil.count_absence(partition, shares)
         if not partition.count:
             return None
         memory = partition.memory
@@ -56,7 +56,8 @@ class Watch:
         shifts, noise = find_shifts(series.inside, series.total), BOTH_ENDS * dispersion
         marked = np.abs(shifts.after - shifts.before) > MARKED * (np.maximum(shifts.after, shifts.before) - chance)
         worth = np.where(marked & ~dead, shifts.gain / noise / doubt.bar, 0)
-        needed = UPHEAVAL_DISCOUNT if np.count_nonzero(worth > 1) > max(UPHEAVAL * partition.count, 2) else 1.0
+        partition.upheaval = int(np.count_nonzero(worth > 1)) > max(UPHEAVAL * partition.count, 2)
+        needed = UPHEAVAL_DISCOUNT if partition.upheaval else 1.0
 
         pull = pull_of(series.inside.sum(axis=1) / volume, chance, share, size, memory.population)
         bar = needed * doubt.margin

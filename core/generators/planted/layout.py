@@ -134,4 +134,4 @@ def _sizes(plan: Plan) -> Ints:
     shares = np.geomspace(plan.size_ratio, 1, plan.communities)
     excess = np.maximum(shares / shares.sum() * plan.members - SMALLEST_COMMUNITY, 1e-9)
     ends = np.round(np.cumsum(excess) / excess.sum() * (plan.members - SMALLEST_COMMUNITY * plan.communities))
-    return SMALLEST_COMMUNITY + np.diff(ends, prepend=0).astype(np.int64)
+    return SMALLEST_COMMUNITY + np.diff(ends, prepend=0).astype(np.int64)  # type: ignore[no-any-return]

@@ -117,7 +117,7 @@ class _World:
     def disturb(self, pairs: Ints) -> Ints:
         plan, random = self.plan, self.random
         diverted = random.random(pairs.shape[1]) < plan.hubs
-        pairs[1, diverted] = random.choice(self.hubs, diverted.sum())
+        pairs[1, diverted] = random.choice(self.hubs, np.count_nonzero(diverted))
         if random.random() < plan.spam:
             victims = self.node[self.director.layout.awake & (random.random(len(self.node)) < SPAMMED)]
             pairs = np.concatenate([pairs, [np.repeat(self.strangers(1), len(victims)), victims]], axis=1)

@@ -1,7 +1,6 @@
 """Where the communities are heading: the geometry of Bakker et al. on the community-level graph."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
