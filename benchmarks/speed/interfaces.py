@@ -16,6 +16,7 @@ from graphtide.core.generators.planted import Plan
 from graphtide.stream.tracker import Tracker
 
 MOST_CALLS = 5000  # of Tracker.update
+FILE_ROWS = (20_000, 1_000_000)
 
 # Rougher than the streams of the other cases, and of other sizes.
 _ROUGH = Plan(change_every=9, size_ratio=8, degree_ratio=30, weight_spread=1, hubs=0.03, turnover=0.01, seed=7)
@@ -88,7 +89,7 @@ def interfaces(inputs: Inputs) -> Iterator[Row]:
         path, lasting = inputs.file(plan), inputs.file(replace(plan, ties="lasting", degree=20, churn=0.1))
         for rows in (_in_python(path), _on_the_command_line(path, lasting, inputs.file(DENSE[size]))):
             yield from (row._replace(figure=f"{size}: {row.figure}") for row in rows)
-    for rows_in_file in (2000,) if inputs.quick else formats.SIZES:
+    for rows_in_file in (2000,) if inputs.quick else FILE_ROWS:
         bare, *figures = formats.from_files(formats.edges(rows_in_file))
         for figure in figures:
             yield _row(f"Reading {figure.case}", figure.rows, figure.seconds, (bare.case, bare.seconds))

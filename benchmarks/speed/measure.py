@@ -10,7 +10,7 @@ from typing import NamedTuple
 Command = Sequence[str | Path]
 
 ROUNDS = 3
-PATIENCE = 15  # seconds after which no further round begins
+PATIENCE = 10  # seconds after which no further round begins
 GRAPHTIDE = (sys.executable, "-m", "graphtide")
 
 # A child's peak memory starts from its parent's, so a process that holds nothing has to be the parent.
