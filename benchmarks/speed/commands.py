@@ -86,13 +86,15 @@ def scaling(inputs: Inputs) -> Iterator[Row]:
         "nodes": replace(plan, nodes=10 * plan.nodes, communities=10 * plan.communities),
         "windows": replace(plan, windows=10 * plan.windows),
     }
-    idle, base = race(run(inputs.file(SMALL)), run(inputs.file(plan)))
+    idle, base = race(run(inputs.file(replace(SMALL, windows=2))), run(inputs.file(plan)))
     before = base.seconds - idle.seconds
     for name, grown in larger.items():
         (cost,) = race(run(inputs.file(grown)))
         after = cost.seconds - idle.seconds
-        times = duration(after), duration(before)
-        yield Row(f"10 times the {name}: time", *times, after / before, "≤ 12×", after <= 12 * before)
+        row = Row(f"10 times the {name}: time", duration(after), "lost in the noise", target="≤ 12×")
+        if before > 0:
+            row = row._replace(other=duration(before), ratio=after / before, met=after <= 12 * before)
+        yield row
         growth = cost.mebibytes / base.mebibytes
         row = Row(f"10 times the {name}: peak memory", cost.peak, base.peak, growth)
         yield row._replace(target=f"≤ {MEMORY_NOISE}×", met=growth <= MEMORY_NOISE) if name == "windows" else row
