@@ -1,6 +1,8 @@
 """The `graphtide` command."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -71,6 +73,8 @@ def _dispatch(words: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # The interpreter's last collections would spend a quarter of a second walking numba's and polars' objects.
+    atexit.register(gc.freeze)
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:

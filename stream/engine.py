@@ -22,7 +22,7 @@ from graphtide.stream.model.narrator import Narrator
 from graphtide.stream.model.partition import Partition
 from graphtide.stream.model.phases import Detector, Verdict
 from graphtide.stream.model.seeds import NOBODY, Followed, SeedSearch, spread_forgetting
-from graphtide.stream.model.silence import ABSENT
+from graphtide.stream.model.silence import present
 from graphtide.stream.model.snapshots import Edges, LastingTies, edges_of, snapshot_table
 from graphtide.stream.model.watch import Watch
 from graphtide.stream.outcome import Figures, Outcome, Window
@@ -98,8 +98,8 @@ class Engine:
         seeds = {seed.name: self.names.find(seed.nodes) for seed in settings.seeds}
         partition = self._evolve(shares, list(seeds.values()), mingling(flows))
         evidence, labels = partition.evidence, partition.labels
-        homes = labels if settings.only_seeds else with_fringe(evidence, partition.regions, labels)
-        memory.nodes.home, self.listed = labels, np.where(memory.nodes.owed > ABSENT, NOWHERE, homes)
+        homes = with_fringe(evidence, partition.regions, labels) if partition.whole_graph else labels
+        memory.nodes.home, self.listed = labels, present(memory, homes, partition.count)
         memory.learn_shares(shares)
         transitions = self.lineage.succeed(before.labels, labels, self.listed, partition.lasted, memory.tick)
         self.lineage.hear(totals(labels, partition.count, shares) > 0, memory.tick)

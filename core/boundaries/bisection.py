@@ -14,6 +14,7 @@ LANCZOS_STEPS = 14
 DISTINCT = 1.3  # times that logarithmic mean, on the scale of closeness
 DISTINCT_RANGE = 0.15, 0.5
 GLANCE = 0.6  # steps per e-fold of members after which a real cut would have begun to show
+SMALL = 40  # members up to which all steps cost next to nothing
 PLAIN = 0.55  # an eigenvalue above this is followed up even if noise could explain it
 POLISHES = 4
 REGULARISER = 0.25  # mean degrees added to each degree, which keeps the eigenvector off dangling trees
@@ -139,7 +140,7 @@ def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> bool
         for place in range(size):
             product[place] -= alpha * basis[step + 1, place] + norm * basis[step, place]
         diagonal[step], done = alpha, step + 1
-        if done == glance and _is_above(min(2 * beside[step], PLAIN), diagonal[:done], beside, mix):
+        if done == glance and size > SMALL and _is_above(min(2 * beside[step], PLAIN), diagonal[:done], beside, mix):
             promising = False
             break
     _top_of_tridiagonal(diagonal[:done], beside, mix)

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes, Weights
 from graphtide.core.boundaries.derivatives import LEAST_DIFFERENCE, velocity
-from graphtide.core.boundaries.evidence import TINY, Evidence
+from graphtide.core.boundaries.evidence import NEARLY_ALL, TINY, Evidence
 from graphtide.core.compiled import kernel, tight
 from graphtide.core.graph import row
 
@@ -26,6 +26,7 @@ LOCAL_COST = 0.7  # a search around one node has fewer boundaries to get lucky w
 LEVEL = 0.56  # of the way from the outside field to the inside one; a little over half, as noise favours growth
 TRIANGLE_PULL = 2.0  # how much more the walk follows a tie for each triangle that it closes
 CROWDING = 0.8  # but less so the more of the graph it takes in
+THIN, THICKENING = 8.0, 0.2  # and the more ties per member it has beyond this many
 MARGIN = 2.0  # nats
 UNCLEAR = 0.85  # the cohesion below which a boundary is worth softening
 SPARSE = 16  # and the ties per member
@@ -233,7 +234,7 @@ def _relax(evidence: Evidence, scratch: Scratch) -> None:
             if (scratch.pull[node] > level * evidence.strength[node] > 0) != scratch.inside[node]:
                 _flip(evidence, node, scratch)
                 flips += 1
-        if flips == 0 or sums[SIZE] > LARGEST or sums[SHARE] > 0.75:
+        if flips == 0 or sums[SIZE] > LARGEST or sums[SHARE] > NEARLY_ALL:
             break
 
 
@@ -242,11 +243,12 @@ def _rate(evidence: Evidence, sums: Floats) -> float:
     """What the boundary gains beyond its cost, in nats per observation."""
     size, rest = sums[SIZE], evidence.population - sums[SIZE]
     inner, chance = _fields(sums)[0], sums[SHARE] * (1 - 1 / max(size, 2))
-    if size < 2 or rest < 1 or not 0 < chance < inner:
+    if size < 2 or rest < 1 or not 0 < chance < inner or sums[SHARE] > NEARLY_ALL:
         return 0.0
     gain = inner * math.log(inner / chance) + (1 - inner) * math.log((1 - inner) / (1 - chance))
     cost = size * math.log1p(rest / size) + rest * math.log1p(size / rest)
-    cost *= min(LOCAL_COST + CROWDING * size / evidence.population, 1.0)
+    thickness = max(sums[OBSERVED] / size / THIN - 1, 0.0)
+    cost *= min(LOCAL_COST + CROWDING * size / evidence.population + THICKENING * thickness, 1.0)
     return float(gain / (2 * max(1 - chance, 0.5)) - (cost + MARGIN) / sums[OBSERVED])
 
 

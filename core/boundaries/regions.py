@@ -96,7 +96,7 @@ def _measure(evidence: Evidence, labels: Nodes, regions: Regions) -> None:
 def pull_of(cohesion: Floats, chance: Floats, share: Floats, size: Floats, population: int) -> Pull:
     highest = np.maximum(HIGHEST_ODDS * (1 - chance) / (chance + TINY), HIGHEST_ODDS)
     believed = np.maximum(np.minimum(lift(cohesion, chance), highest), 1.0)
-    return Pull(believed, share.copy(), np.log(np.minimum(size / population, 1) + TINY))
+    return Pull(believed, share.copy(), np.log(np.minimum(size / max(population, 1), 1) + TINY))
 
 
 def _pull(evidence: Evidence, regions: Regions) -> Pull:

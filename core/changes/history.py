@@ -71,7 +71,7 @@ def _advance(old: History, snapshot: Graph, kept: Nodes, new: History) -> None:
 
 def renumber(history: History, new_number: Nodes) -> History:
     """Drop the nodes whose new number is NOWHERE, which must have no ties."""
-    starts = history.starts[np.append(new_number != NOWHERE, True)]
+    starts = history.starts[np.append(new_number[: history.starts.size - 1] != NOWHERE, True)]
     return History(starts, new_number[history.neighbours].view(np.uint32), history.weights, history.ages)
 
 

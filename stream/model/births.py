@@ -5,7 +5,7 @@ import numpy as np
 from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.boundaries.bisection import bisect
 from graphtide.core.boundaries.discovery import propose
-from graphtide.core.boundaries.evidence import TINY
+from graphtide.core.boundaries.evidence import NEARLY_ALL, TINY
 from graphtide.core.boundaries.regions import Regions, measure
 from graphtide.core.graph import NOWHERE, per_node, totals
 from graphtide.stream.model.doubt import BOTH_ENDS, Doubt, looks, noise
@@ -79,6 +79,7 @@ def has_cycles(regions: Regions, min_size: int) -> Bools:
 def _is_real(regions: Regions, partition: Partition, doubt: Doubt, min_size: int) -> Bools:
     """Whether candidates are more than chance, and more than a tree or a faint leaning."""
     if (real := has_cycles(regions, min_size)).any():
+        real &= regions.share < NEARLY_ALL
         real &= regions.gain() > regions.cost(partition.memory.population) + doubt.surplus
     if real.any() and (known := partition.regions).volume.any():
         typical = np.average(known.cohesion - known.chance, weights=known.volume)

@@ -33,6 +33,7 @@ class Partition:
         longest = np.zeros(lasted.size + 1, np.int32)
         np.maximum.at(longest, self.labels, memory.nodes.reach)
         self.lasted: Ints = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
+        self.established = lasted.size  # labels below this stood before the window
         self.changes: list[Change] = []
         self.restored = False  # whether an earlier phase's structure was put back
         self.upheaval = False  # whether many communities changed at once

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Ints
+from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.boundaries.evidence import TINY
+from graphtide.core.boundaries.regions import disconnected
 from graphtide.core.changes.onsets import find_shifts, find_silences
-from graphtide.core.graph import totals
+from graphtide.core.graph import NOWHERE, totals
 from graphtide.stream.model.doubt import BOTH_ENDS, Doubt
 from graphtide.stream.model.habit import Habit, median
+from graphtide.stream.model.memory import Memory
 from graphtide.stream.model.partition import Partition
 
 ABSENT = 9.0  # ties that a member must have missed before it is no longer listed
@@ -20,6 +22,15 @@ SWING_PER_MEDIAN = 1.8  # 1.5 would fit a normal law; cycles have deeper troughs
 DIPS = np.linspace(0, 12, 25)  # in standard deviations
 DESERTED = 0.75  # of its usual traffic: when members who brought this much are gone, a community is dead
 PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
+
+
+def present(memory: Memory, labels: Nodes, count: int) -> Nodes:
+    """The labels without the members that are absent, and without those that only an absent one tied to the rest."""
+    absent = (memory.nodes.owed > ABSENT) & (labels != NOWHERE)
+    if not absent.any():
+        return labels
+    labels = np.where(absent, NOWHERE, labels)
+    return np.where(disconnected(memory.graph, labels, count), NOWHERE, labels)
 
 
 def _surprise(heard: Floats, expected: Floats, swing: float) -> Floats:

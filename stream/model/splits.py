@@ -11,6 +11,7 @@ from graphtide.stream.model.doubt import Doubt, looks, noise
 from graphtide.stream.model.partition import Partition
 
 WARMTH = 3.0  # the weight of the last cut, against noise, in a first guess
+NEWBORN_SURPLUS = 0.25  # a community that nobody has been told of is cut more readily, so that it need not split later
 BRIEF_TIES = 4.5  # inner ties per member that the shortest look back should hold
 
 
@@ -45,9 +46,9 @@ def _probe(partition: Partition, spans: Ints, doubt: Doubt, min_size: int, warm:
     if not cuts.size.any():
         return np.zeros(count, np.bool_)
 
-    cost = cuts.cost()
+    cost, newborn = cuts.cost(), np.arange(count) >= partition.established
     sound = ((cuts.size >= min_size) & (cuts.ties >= cuts.size)).all(axis=1)
-    sound &= cuts.gain() > (cost + doubt.surplus) * doubt.wariness
+    sound &= cuts.gain() > (cost + doubt.surplus * np.where(newborn, NEWBORN_SURPLUS, 1)) * doubt.wariness
     # A cut that shows only in the last few windows, with no sure step before them, is a passing huddle.
     if_new, if_old = sound & (cuts.closeness < SPLIT), sound & whole & cuts.distinct()
     if not (candidates := if_new | if_old).any():
