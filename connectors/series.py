@@ -58,9 +58,9 @@ class _Graph:
         self.operations: dict[int, list[pl.DataFrame]] = defaultdict(list)
 
     def add(self, edges: pl.DataFrame) -> None:
-        numbers = self.names.admit(pl.concat([edges["source"], edges["target"]]))
+        sources, targets = self.names.admit(edges)
         require_small(len(self.names))
-        edges = edges.with_columns(source=numbers[: edges.height], target=numbers[edges.height :])
+        edges = edges.with_columns(source=sources, target=targets)
         for (window, plain), rows in edges.group_by("window", plain=pl.col("op") == INTERACTION):
             pieces = self.interactions[window]
             if plain:

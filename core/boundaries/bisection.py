@@ -9,6 +9,7 @@ from graphtide.core.arrays import Bools, Floats, Nodes, Weights
 from graphtide.core.boundaries.evidence import TINY, Evidence, closeness, lift, naming_cost, separation_gain
 from graphtide.core.compiled import kernel, tight
 from graphtide.core.graph import Graph, Groups, empty_graph, group, row, totals
+from graphtide.core.parallel import in_halves
 
 LANCZOS_STEPS = 14
 DISTINCT = 1.3  # times that logarithmic mean, on the scale of closeness
@@ -57,11 +58,16 @@ def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisec
     """Cut every region. `lean` holds a first guess for each node, and ends up positive on side 1."""
     groups = group(labels, count)
     largest = int(np.diff(groups.starts).max(initial=0))
-    room = int(totals(labels, count, np.diff(evidence.graph.starts).astype(np.float64)).max(initial=0)) + 1
-    basis = np.empty((LANCZOS_STEPS + 2, largest), np.float32)
-    space = Workspace(empty_graph(largest, room), np.empty(labels.size, np.int32), np.empty(largest), basis)
+    ties = totals(labels, count, np.diff(evidence.graph.starts).astype(np.float64))
     found = Bisections._make([*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), *np.zeros((2, count))])
-    _bisect_all(evidence.graph, labels, groups, lean, space, found)
+
+    def work(first: int, last: int) -> None:
+        inner = empty_graph(largest, int(ties.max(initial=0)) + 1)
+        basis = np.empty((LANCZOS_STEPS + 2, largest), np.float32)
+        space = Workspace(inner, np.empty(labels.size, np.int32), np.empty(largest), basis)
+        _bisect_all(evidence.graph, labels, groups, first, last, lean, space, found)
+
+    in_halves(work, groups.starts, int(ties.sum()))
     cohesion = found.volume.sum(axis=1) / (totals(labels, count, evidence.strength) + TINY)
     normalised_cut = (found.cut[:, None] / (found.volume + TINY)).sum(axis=1)
     share = totals(labels, count, evidence.share)
@@ -69,8 +75,17 @@ def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisec
 
 
 @kernel
-def _bisect_all(graph: Graph, labels: Nodes, groups: Groups, lean: Floats, space: Workspace, found: Bisections) -> None:
-    for label in range(groups.starts.size - 1):
+def _bisect_all(
+    graph: Graph,
+    labels: Nodes,
+    groups: Groups,
+    first: int,
+    last: int,
+    lean: Floats,
+    space: Workspace,
+    found: Bisections,
+) -> None:
+    for label in range(first, last):
         members = groups.nodes[groups.starts[label] : groups.starts[label + 1]]
         volume = _extract(graph, labels, members, space)
         if volume == 0:

@@ -10,6 +10,7 @@ from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
 from graphtide.core.boundaries.evidence import TINY, Evidence
 from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE, Graph, empty_graph, row, trimmed
+from graphtide.core.parallel import in_halves
 
 FAINT = 0.1  # below this a weight counts in proportion, so that damped ties stay faint under the square root
 NEAR = 0.2  # of its ties, which an outsider must have with members to be looked at
@@ -98,14 +99,36 @@ def recall(history: History, spans: Nodes, exposure: Floats, population: int) ->
     nodes = spans.size
     strength, dispersion, share = np.zeros((3, nodes))
     evidence = Evidence(empty_graph(nodes, history.ages.size + 1), strength, dispersion, share, population)
-    _recall(history, spans, exposure, evidence, np.zeros(nodes, np.float32))
+
+    def work(first: int, last: int) -> None:
+        _recall(history, first, last, spans, exposure, evidence, np.zeros(nodes, np.float32))
+
+    middle = in_halves(work, history.starts, history.ages.size * int(np.count_nonzero(spans)) // max(nodes, 1))
+    if middle < nodes:
+        _close_gap(evidence.graph, middle, history.starts[middle])
     return evidence._replace(graph=trimmed(evidence.graph))
 
 
+def _close_gap(graph: Graph, node: int, written_from: int) -> None:
+    """Move the rows from `node` on, which were written further along, up against those before them."""
+    starts, gap = graph.starts, written_from - graph.starts[node]
+    for column in (graph.neighbours, graph.weights):
+        column[starts[node] : starts[-1] - gap] = column[written_from : starts[-1]]
+    starts[node + 1 :] -= gap
+
+
 @tight
-def _recall(history: History, spans: Nodes, exposure: Floats, evidence: Evidence, tally: Weights) -> None:
-    graph, end = evidence.graph, 0
-    for node in range(spans.size):
+def _recall(
+    history: History,
+    first_node: int,
+    last_node: int,
+    spans: Nodes,
+    exposure: Floats,
+    evidence: Evidence,
+    tally: Weights,
+) -> None:
+    graph, end = evidence.graph, history.starts[first_node]
+    for node in range(first_node, last_node):
         first, activity = end, 0.0
         for tie in row(history.starts, node):
             if history.ages[tie] >= spans[node]:
@@ -153,14 +176,18 @@ def _mark_near(history: History, labels: Nodes, spans: Nodes, met: NDArray[np.ui
 
 def survey(history: History, labels: Nodes, count: int, spans: Nodes, length: int) -> Series:
     """Each group's weight by age, over the last `spans[v]` windows of each member v."""
-    series = Series(*np.zeros((4, count, length)))
-    _survey(history, labels, spans, series)
-    return series
+    halves = np.zeros((2, 4, count, length))
+
+    def work(first: int, last: int) -> None:
+        _survey(history, first, last, labels, spans, Series(*halves[int(first > 0)]))
+
+    in_halves(work, history.starts, history.ages.size)
+    return Series(*(halves[0] + halves[1]))
 
 
 @tight
-def _survey(history: History, labels: Nodes, spans: Nodes, series: Series) -> None:
-    for node in range(labels.size):
+def _survey(history: History, first_node: int, last_node: int, labels: Nodes, spans: Nodes, series: Series) -> None:
+    for node in range(first_node, last_node):
         label, tie, last = labels[node], history.starts[node], history.starts[node + 1]
         while label != NOWHERE and tie < last and history.ages[tie] < spans[node]:
             age = history.ages[tie]

@@ -11,6 +11,7 @@ from graphtide.core.boundaries.regions import Pull, support
 from graphtide.core.changes.history import History
 from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE
+from graphtide.core.parallel import in_halves
 
 HUSH = 0.05  # of its usual traffic, below which a group is silent
 
@@ -73,14 +74,19 @@ def find_silences(volumes: Floats, traffic: Floats) -> tuple[Ints, Floats, Float
 def find_strays(history: History, labels: Nodes, spans: Nodes, pull: Pull, population: int, bar: float) -> Nodes:
     """`spans`, cut back for each node whose latest ties contradict both its region and its own past."""
     shortened = spans.copy()
-    work = np.zeros(pull.lift.size + 1), np.zeros(labels.size, np.float32)
-    _find_strays(history, labels, shortened, pull, population, bar, *work)
+
+    def work(first: int, last: int) -> None:
+        tally, pairs = np.zeros(pull.lift.size + 1), np.zeros(labels.size, np.float32)
+        _find_strays(history, (first, last), labels, shortened, pull, population, bar, tally, pairs)
+
+    in_halves(work, history.starts, history.ages.size)
     return shortened
 
 
 @tight
 def _find_strays(
     history: History,
+    nodes: tuple[int, int],
     labels: Nodes,
     spans: Nodes,
     pull: Pull,
@@ -89,7 +95,7 @@ def _find_strays(
     tally: Floats,
     pairs: Weights,
 ) -> None:
-    for node in range(labels.size):
+    for node in range(*nodes):
         if spans[node] < 2:
             continue
         home, first, last = labels[node], history.starts[node], history.starts[node + 1]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from graphtide.core.arrays import Bools, Ends, Nodes
 from graphtide.core.errors import InputError
@@ -27,23 +28,28 @@ class Names:
     def __len__(self) -> int:
         return len(self.column)
 
-    def admit(self, names: pl.Series) -> Nodes:
-        """The number of each name. Those not met before get the next free ones."""
-        coded = names.cast(self._coded.dtype)
-        codes, known = coded.to_physical().to_numpy(), len(self)
-        count = int(codes.max(initial=0)) + 1 if codes.size else 0
+    def admit(self, rows: pl.DataFrame) -> tuple[Nodes, Nodes]:
+        """The numbers of the rows' sources and targets. Names not met before get the next free ones."""
+        coded = rows.select(pl.col("source", "target").cast(self._coded.dtype))
+        sources, targets = (column.to_physical().to_numpy() for column in coded.get_columns())
+        count = int(max(sources.max(), targets.max())) + 1 if rows.height else 0
         if count > NODE_LIMIT:
             raise InputError(f"a graph may remember {NODE_LIMIT:,} nodes; shorten --window or --memory, or divide it")
-        if count > known:
-            fresh = np.flatnonzero(codes >= known)
-            row_of_code = np.empty(count - known, np.int64)
-            row_of_code[codes[fresh] - known] = fresh
-            newcomers = names.gather(row_of_code)
-            order = newcomers.arg_sort().to_numpy()
-            self._number_of_code = np.append(self._number_of_code, np.argsort(order).astype(np.int32) + known)
-            self.column = pl.concat([self.column, _detached(newcomers.gather(order))], rechunk=True).alias("node")
-            self.table, self._coded = self.column.to_frame(), coded.clear().extend(coded.gather([0]))
-        return self._number_of_code[codes]  # type: ignore[no-any-return]
+        if count > len(self):
+            self._coded = coded["source"].gather([0])
+            self._enrol(pl.concat([rows["source"], rows["target"]]), np.append(sources, targets), count)
+        return self._number_of_code.take(sources), self._number_of_code.take(targets)
+
+    def _enrol(self, names: pl.Series, codes: NDArray[np.uint32], count: int) -> None:
+        known = len(self)
+        fresh = np.flatnonzero(codes >= known)
+        row_of_code = np.empty(count - known, np.int64)
+        row_of_code[codes[fresh] - known] = fresh
+        newcomers = names.gather(row_of_code)
+        order = newcomers.arg_sort().to_numpy()
+        self._number_of_code = np.append(self._number_of_code, np.argsort(order).astype(np.int32) + known)
+        self.column = pl.concat([self.column, _detached(newcomers.gather(order))], rechunk=True).alias("node")
+        self.table = self.column.to_frame()
 
     def find(self, names: tuple[str, ...]) -> Nodes:
         """The numbers of those of the names that are known."""

@@ -8,7 +8,7 @@ from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import disconnected
 from graphtide.core.changes.onsets import find_shifts, find_silences
-from graphtide.core.graph import NOWHERE, totals
+from graphtide.core.graph import NOWHERE, per_node, totals
 from graphtide.stream.model.doubt import BOTH_ENDS, Doubt
 from graphtide.stream.model.habit import Habit, median
 from graphtide.stream.model.memory import Memory
@@ -29,8 +29,9 @@ def present(memory: Memory, labels: Nodes, count: int) -> Nodes:
     absent = (memory.nodes.owed > ABSENT) & (labels != NOWHERE)
     if not absent.any():
         return labels
+    bereft = per_node(totals(labels[absent], count) > 0, labels, False)
     labels = np.where(absent, NOWHERE, labels)
-    return np.where(disconnected(memory.graph, labels, count), NOWHERE, labels)
+    return np.where(disconnected(memory.graph, np.where(bereft, labels, NOWHERE), count), NOWHERE, labels)
 
 
 def _surprise(heard: Floats, expected: Floats, swing: float) -> Floats:

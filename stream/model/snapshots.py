@@ -55,8 +55,7 @@ def _pairs(sources: Nodes, targets: Nodes) -> np.ndarray:
 
 def edges_of(rows: pl.DataFrame, names: Names, lasting: LastingTies) -> Edges:
     """Number the rows' nodes and bring the lasting ties up to date. Loops and weightless rows say nothing."""
-    numbers = names.admit(pl.concat([rows["source"], rows["target"]]))
-    sources, targets = numbers[: rows.height], numbers[rows.height :]
+    sources, targets = names.admit(rows)
     weights, is_interaction = rows["weight"].to_numpy(), rows["op"].to_numpy() == INTERACTION
     is_pair = sources != targets
     if (changes := is_pair & ~is_interaction).any():
