@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from graphtide.stream.model.chronicle import Chronicle, Standing
 from graphtide.stream.model.course import Course, Prediction
 from graphtide.stream.model.evolution import evolve
 from graphtide.stream.model.lineage import Lineage, Transition, community_name
+from graphtide.stream.model.lull import Lull
 from graphtide.stream.model.memory import SHORTEST, Memory
 from graphtide.stream.model.names import Names
 from graphtide.stream.model.narrator import Narrator
@@ -40,6 +42,7 @@ class Engine:
     settings: Settings
     names: Names = field(default_factory=Names)
     lasting: LastingTies = field(default_factory=LastingTies)
+    lull: Lull = field(default_factory=Lull)
     memory: Memory = field(default_factory=Memory)
     watch: Watch = field(default_factory=Watch)
     lineage: Lineage = field(default_factory=Lineage)
@@ -68,8 +71,9 @@ class Engine:
             self._drop_forgotten()
         had_ties = self.lasting.pairs.size > 0
         edges = edges_of(window.edges, self.names, self.lasting)
-        if edges[0].size or had_ties:
-            told, verdict, speed = self._weigh(window, edges)
+        is_lasting = had_ties or self.lasting.pairs.size > 0
+        if (is_lasting or edges[0].size) and (due := self.lull.pool(edges, may_wait=not is_lasting)):
+            told, verdict, speed = self._weigh(window, due)
         else:
             told, verdict, speed = [], Verdict(0.0, self.detector.threshold(self.settings.sensitivity)), 0.0
         figures = Figures(
@@ -99,10 +103,11 @@ class Engine:
         partition = self._evolve(shares, list(seeds.values()), mingling(flows))
         evidence, labels = partition.evidence, partition.labels
         homes = with_fringe(evidence, partition.regions, labels) if partition.whole_graph else labels
-        memory.nodes.home, self.listed = labels, present(memory, homes, partition.count)
+        awake = totals(labels, partition.count, shares) > 0
+        memory.nodes.home, self.listed = labels, present(memory, homes, awake)
         memory.learn_shares(shares)
         transitions = self.lineage.succeed(before.labels, labels, self.listed, partition.lasted, memory.tick)
-        self.lineage.hear(totals(labels, partition.count, shares) > 0, memory.tick)
+        self.lineage.hear(awake, memory.tick)
         self.chronicle.note(window.start, partition, any(not transition.is_resize for transition in transitions))
 
         narrator = Narrator(self.graph, window, self.names, partition.regions.inside, memory.nodes.usual)
@@ -129,10 +134,12 @@ class Engine:
     def _evolve(self, shares: Floats, seeds: list[Nodes], may_merge: bool) -> Partition:
         """Forget what the newest window contradicts, then move the boundaries on what is left."""
         settings, living = self.settings, self.lineage.living
-        lasted, pauses = np.array([(c.lasted, c.pause) for c in living], np.int64).reshape(-1, 2).T
+        lasted, heard = np.array([(each.lasted, each.heard) for each in living], np.int64).reshape(-1, 2).T
         partition = Partition(self.memory, lasted, whole_graph=not settings.only_seeds)
         doubt, reach = self.watch.doubt(settings.sensitivity), self.memory.nodes.reach.copy()
-        review = self.watch.review(partition, shares, pauses, doubt)
+        granted = self.lineage.granted()
+        partition.asleep = (totals(partition.labels, lasted.size, shares) == 0) & (self.memory.tick - heard <= granted)
+        review = self.watch.review(partition, shares, granted, doubt)
         self.chronicle.gallery.restore(partition, doubt)
         if settings.only_seeds:
             spread_forgetting(partition, reach)
@@ -167,16 +174,17 @@ class Engine:
         if memory.population > (1 - WASTE) * len(self.names):
             return
         wanted = np.zeros(len(self.names), np.bool_)
-        wanted[:known] = memory.remembered()
-        mentioned = (*self.lasting.edges()[:2], *self.lineage.mentioned(), *self.followed.mentioned())
-        for nodes in (memory.history.neighbours, *mentioned):
+        wanted[:known] = memory.remembered() | (memory.nodes.home != NOWHERE)
+        wanted[memory.history.neighbours] = True
+        holders = self.lasting, self.lull, self.lineage, self.followed
+        for nodes in chain.from_iterable(holder.mentioned() for holder in holders):
             wanted[nodes] = True
         if np.count_nonzero(wanted) >= (1 - WASTE) * wanted.size:
             return
         new_number = np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32)
         self.names, self.listed = self.names.keep(wanted), self.listed[wanted[:known]]
         memory.keep(wanted[:known], new_number)
-        for part in (self.lasting, self.lineage, self.followed, self.chronicle.gallery, self.detector):
+        for part in (*holders, self.chronicle.gallery, self.detector):
             part.renumber(new_number)
 
 

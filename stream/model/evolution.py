@@ -72,8 +72,13 @@ def _merge(partition: Partition, doubt: Doubt, stale: bool) -> bool:
 
 
 def _prune(partition: Partition, min_size: int) -> None:
-    """Drop members that are cut off from their community, and communities that are too small or have come apart."""
-    if (astray := disconnected(partition.memory.graph, partition.labels, partition.count)).any():
+    """Drop members that are cut off from their community, and communities that are too small or have come apart.
+
+    One that is asleep is left as it is, even if it has outslept its memory.
+    """
+    awake = np.append(~partition.asleep, np.ones(partition.count - partition.established, np.bool_))
+    astray = disconnected(partition.memory.graph, partition.labels, partition.count)
+    if astray.any() and (astray := astray & per_node(awake, partition.labels, False)).any():
         partition.assign(astray, NOWHERE)
     regions = partition.regions
     faded = regions.gain() < FADED * regions.cost(partition.memory.population)

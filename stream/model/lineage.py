@@ -1,16 +1,18 @@
 """Who is who: stable ids for the communities, and the transitions between one window's partition and the next."""
 
+import statistics
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Ints, Nodes
+from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.graph import NOWHERE, group, totals
 
 MOST = 0.5  # the share of members that makes a kinship
 MUCH = 1 / 3  # or this share on both sides, which lets an id outlast a reshuffle
 RESIZED = 0.25  # of its size at its last event, by which a community must grow or shrink to be reported
+PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
 DORMANT_WINDOWS = 400  # for which a dead community can come back under its id
 DORMANT_LIMIT = 10_000
 
@@ -123,6 +125,11 @@ class Lineage:
 
     def ids(self) -> Ints:
         return np.array([community.id for community in self.living], np.int64)
+
+    def granted(self) -> Floats:
+        """The windows for which each community may be silent, going by what it and the others have come back from."""
+        pauses = [community.pause for community in self.living]
+        return PAUSE * np.maximum(pauses, statistics.median(pauses or [0]), dtype=np.float64)
 
     def hear(self, active: Bools, tick: int) -> None:
         for label in np.flatnonzero(active).tolist():

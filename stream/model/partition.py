@@ -34,6 +34,7 @@ class Partition:
         np.maximum.at(longest, self.labels, memory.nodes.reach)
         self.lasted: Ints = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
         self.established = lasted.size  # labels below this stood before the window
+        self.asleep: Bools = np.zeros(lasted.size, np.bool_)  # those that are silent, but for no longer than is usual
         self.changes: list[Change] = []
         self.restored = False  # whether an earlier phase's structure was put back
         self.upheaval = False  # whether many communities changed at once

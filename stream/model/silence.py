@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import disconnected
 from graphtide.core.changes.onsets import find_shifts, find_silences
@@ -21,15 +21,15 @@ LEAST_SWING = 0.15  # standard deviation of a community's log traffic that even 
 SWING_PER_MEDIAN = 1.8  # 1.5 would fit a normal law; cycles have deeper troughs
 DIPS = np.linspace(0, 12, 25)  # in standard deviations
 DESERTED = 0.75  # of its usual traffic: when members who brought this much are gone, a community is dead
-PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
 
 
-def present(memory: Memory, labels: Nodes, count: int) -> Nodes:
+def present(memory: Memory, labels: Nodes, awake: Bools) -> Nodes:
     """The labels without the members that are absent, and without those that only an absent one tied to the rest."""
     absent = (memory.nodes.owed > ABSENT) & (labels != NOWHERE)
     if not absent.any():
         return labels
-    bereft = per_node(totals(labels[absent], count) > 0, labels, False)
+    count = awake.size
+    bereft = per_node(awake & (totals(labels[absent], count) > 0), labels, False)
     labels = np.where(absent, NOWHERE, labels)
     return np.where(disconnected(memory.graph, np.where(bereft, labels, NOWHERE), count), NOWHERE, labels)
 
@@ -69,12 +69,12 @@ class Vigil:
         nodes.owed[shares > 0] = 0
 
     def bury(
-        self, partition: Partition, volumes: Floats, traffic: Floats, dispersion: Floats, pauses: Ints, doubt: Doubt
+        self, partition: Partition, volumes: Floats, traffic: Floats, dispersion: Floats, granted: Floats, doubt: Doubt
     ) -> Bools:
         """Release the communities that have died, and return which.
 
-        `volumes` and `traffic` are each community's weight and the graph's, by age. `pauses` are the longest
-        silences from which they have come back.
+        `volumes` and `traffic` are each community's weight and the graph's, by age. `granted` are the
+        windows for which each may be silent all the same.
         """
         heard, nodes = volumes / dispersion[:, None], partition.memory.nodes
         spans, faint, expected = find_silences(heard, traffic)
@@ -85,7 +85,7 @@ class Vigil:
         if not (dead.any() or deserted.any()):
             return dead
         spans = np.where(deserted, np.maximum(find_shifts(volumes, traffic).span, 1), spans)
-        dead = (dead | deserted) & (spans > PAUSE * np.maximum(pauses, np.median(pauses)))
+        dead = (dead | deserted) & (spans > granted)
         partition.note_changes(partition.labels, dead, spans)
         partition.forget(np.flatnonzero(dead), spans[dead])
         partition.release(dead)

@@ -22,6 +22,9 @@ class LastingTies:
     def edges(self) -> Edges:
         return (self.pairs >> 32).astype(np.int32), (self.pairs & 0xFFFFFFFF).astype(np.int32), self.weights
 
+    def mentioned(self) -> list[Nodes]:
+        return list(self.edges()[:2])
+
     def renumber(self, new_number: Nodes) -> None:
         low, high, _ = self.edges()
         self.pairs = _pairs(new_number[low], new_number[high])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Floats, Ints
+from graphtide.core.arrays import Floats
 from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import pull_of
 from graphtide.core.changes.history import Series
@@ -38,8 +38,8 @@ class Watch:
     def doubt(self, sensitivity: float) -> Doubt:
         return Doubt(SURE / sensitivity, self.unrest.level(1.0))
 
-    def review(self, partition: Partition, shares: Floats, pauses: Ints, doubt: Doubt) -> Review | None:
-        """`shares` are the nodes' parts of the newest window, and `pauses` each community's longest past silence."""
+    def review(self, partition: Partition, shares: Floats, granted: Floats, doubt: Doubt) -> Review | None:
+        """`shares` are the nodes' parts of the newest window, and `granted` each community's allowed silence."""
         self.vigil.count_absence(partition, shares)
         if not partition.count:
             return None
@@ -51,7 +51,7 @@ class Watch:
         volume = series.total.sum(axis=1) + TINY
         share = volume / (traffic.sum(axis=1) + TINY)
         chance = np.minimum(share * (1 - 1 / np.maximum(size, 1)), 1)
-        dead = self.vigil.bury(partition, series.total, traffic, dispersion, pauses, doubt)
+        dead = self.vigil.bury(partition, series.total, traffic, dispersion, granted, doubt)
 
         shifts, noise = find_shifts(series.inside, series.total), BOTH_ENDS * dispersion
         marked = np.abs(shifts.after - shifts.before) > MARKED * (np.maximum(shifts.after, shifts.before) - chance)
