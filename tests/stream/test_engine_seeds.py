@@ -1,0 +1,95 @@
+"""The communities around seeds, with and without the whole graph."""
+
+import pytest
+
+from graphtide.connectors.simulation import batches
+from graphtide.core.generators.planted import Plan
+from support.scenes import A, B, C, D, E, Run, kind, people, play, rows, window_of
+
+GROUPS = [A, B, C, D, E]
+either_way = pytest.mark.parametrize("only_seeds", [False, True], ids=["whole graph", "only seeds"])
+
+
+@either_way
+def test_one_node_gets_its_community_and_then_silence(only_seeds):
+    run = Run(play((25, GROUPS)), seeds=["a3"], only_seeds=only_seeds)
+    first = run.told("seed.change")[0]
+    assert (first.seed, first.found, window_of(first.window_start)) == ("a3", True, 0)
+    assert set(first.joined) == run.communities(0)["seed:a3"]
+    assert (first.size, first.joined_count, first.left_count) == (len(first.joined), len(first.joined), 0)
+    assert 0 < first.conductance < 0.12  # 4% of the events leave the group
+    assert 0.5 < first.confidence <= 1
+    assert run.communities()["seed:a3"] == set(A)
+    assert not run.told("seed.change", since=3)
+
+
+@either_way
+def test_a_named_set_is_followed_though_some_of_it_is_unknown_or_elsewhere(only_seeds):
+    run = Run(play((8, GROUPS)), seeds={"ring": ["b1", "b2", "b3", "b4", "c1", "nobody"]}, only_seeds=only_seeds)
+    assert {change.seed for change in run.told("seed.change")} == {"ring"}
+    assert run.communities()["seed:ring"] == set(B)
+
+
+@either_way
+def test_an_absent_seed_is_said_to_have_no_community_once_and_found_when_it_comes(only_seeds):
+    run = Run(play((10, GROUPS), (6, [[*A, "late"], *GROUPS[1:]])), seeds=["late"], only_seeds=only_seeds)
+    absent, found, *_ = run.told("seed.change")
+    assert (absent.found, absent.size, absent.conductance, absent.confidence) == (False, 0, None, 0)
+    assert "seed:late" not in run.communities(9)
+    assert found.found
+    assert window_of(found.window_start) in (10, 11)
+    assert run.communities()["seed:late"] == {*A, "late"}
+
+
+@either_way
+def test_a_silent_seed_keeps_its_community_until_it_is_forgotten(only_seeds):
+    run = Run(play((10, GROUPS), (40, [A[1:], *GROUPS[1:]])), seeds=["a0"], only_seeds=only_seeds)
+    assert run.communities(11)["seed:a0"] >= set(A[1:])
+    last = run.told("seed.change")[-1]
+    assert (last.found, last.size, set(last.left)) == (False, 0, set(A[1:]))
+    assert "seed:a0" not in run.communities()
+
+
+@either_way
+def test_a_seed_that_moves_is_followed(only_seeds):
+    run = Run(play((12, GROUPS), (6, [A[1:], [*B, "a0"], C, D, E])), seeds=["a0"], only_seeds=only_seeds)
+    assert run.communities(11)["seed:a0"] == set(A)
+    assert run.communities(14)["seed:a0"] == run.communities()["seed:a0"] == {*B, "a0"}
+    changes = run.told("seed.change", since=12)
+    assert {name for change in changes for name in change.left} >= set(A[1:])
+    assert {name for change in changes for name in change.joined} >= set(B)
+
+
+@either_way
+def test_a_newcomer_comes_with_the_ties_that_drew_it_in(only_seeds):
+    stream, friends = play((14, GROUPS)), A[10:20]
+    for window in range(10, 14):
+        stream[window].extend(rows(window, [("new", other) for other in [*friends, "a15", "a15", "b0"]]))
+    (change,) = Run(stream, seeds=["a0"], only_seeds=only_seeds).told("seed.change", since=3)
+    assert (change.joined, change.left, change.size) == (("new",), (), 31)
+    assert all(tie.source == "new" and tie.target in friends and tie.weight > 0 for tie in change.ties)
+    assert change.ties[0].target == "a15"
+
+
+@either_way
+def test_no_seed_has_a_community_in_a_graph_without_structure(only_seeds):
+    seeds = people("n", 10)
+    run = Run(batches(Plan(nodes=400, communities=0, windows=20)), seeds=seeds, only_seeds=only_seeds)
+    assert sorted((event.seed, event.found) for event in run.events) == [(seed, False) for seed in seeds]
+
+
+def test_only_seeds_agrees_with_the_whole_graph_and_tells_of_nothing_else():
+    stream = play((10, GROUPS), (10, [A + B, C, D, E]), (10, GROUPS), (10, [A, B, D, E]))
+    whole, local = (Run(stream, seeds=["a0", "c0"], only_seeds=only_seeds) for only_seeds in (False, True))
+    expected = {9: (A, C), 19: (A + B, C), 29: (A, C), 39: (A, [])}
+    for window, groups in expected.items():
+        circles = {seed: set(members) for seed, members in zip(("seed:a0", "seed:c0"), groups, strict=True) if members}
+        assert local.communities(window) == circles
+        assert {name: nodes for name, nodes in whole.communities(window).items() if "seed:" in name} == circles
+    assert {kind(event) for event in local.events} <= {"seed.change", "phase.change", "phase.summary"}
+
+
+def test_seeds_do_not_alter_the_whole_graphs_communities():
+    stream = play((10, GROUPS), (8, [A + B, C, D, E]), mixing=0.3)
+    plain, seeded = Run(stream), Run(stream, seeds=["a0", "c0", "nobody"])
+    assert all(plain.groups(window) == seeded.groups(window) for window in plain.outcomes)
