@@ -63,22 +63,23 @@ def check_lineage(run):
 
 
 def check_seeds(run):
-    """Each seed's events account for every change to its listed community."""
-    before = {}
-    for outcome in run.outcomes.values():
-        now = {name[5:]: nodes for name, nodes in communities(outcome).items() if name.startswith("seed:")}
-        changes = {event.seed: event for event in outcome.events if kind(event) == "seed.change"}
-        assert {seed for seed in before | now if before.get(seed) != now.get(seed)} <= set(changes)
-        for seed, change in changes.items():
-            was, is_ = before.get(seed, set()), now.get(seed, set())
-            assert (change.size, change.found) == (len(is_), bool(is_))
-            assert (change.joined_count, change.left_count) == (len(is_ - was), len(was - is_))
-            assert set(change.joined) <= is_ - was
-            assert set(change.left) <= was - is_
-            assert all(tie.source in change.joined and tie.target in is_ for tie in change.ties)
-            assert 0 <= change.confidence <= 1
-            assert 0 <= (change.conductance or 0) <= 1
-        before = now
+    """Each seed's events add up. They tell of firm members only, so the memberships may differ at the fringe."""
+    sizes, members = {}, {}
+    for change in run.told("seed.change"):
+        assert change.size == sizes.get(change.seed, 0) + change.joined_count - change.left_count
+        assert change.found == (change.size > 0)
+        assert change.joined or change.left or change.seed not in sizes
+        assert all(tie.source in change.joined for tie in change.ties)
+        assert 0 <= change.confidence <= 1
+        assert 0 <= (change.conductance or 0) <= 1
+        sizes[change.seed], known = change.size, members.get(change.seed, set())
+        if known is None or len(change.joined + change.left) < change.joined_count + change.left_count:
+            members[change.seed] = None  # a list was capped
+            continue
+        assert known.isdisjoint(change.joined)
+        assert known.issuperset(change.left)
+        members[change.seed] = known.difference(change.left).union(change.joined)
+        assert {tie.target for tie in change.ties} <= members[change.seed]
 
 
 def check_phases(run):

@@ -93,3 +93,14 @@ def test_seeds_do_not_alter_the_whole_graphs_communities():
     stream = play((10, GROUPS), (8, [A + B, C, D, E]), mixing=0.3)
     plain, seeded = Run(stream), Run(stream, seeds=["a0", "c0", "nobody"])
     assert all(plain.groups(window) == seeded.groups(window) for window in plain.outcomes)
+
+
+@either_way
+def test_on_a_clean_stream_the_events_add_up_to_the_memberships(only_seeds):
+    run = Run(play((10, GROUPS), (10, [A + B[:10], B[10:], C]), (10, GROUPS)), seeds=["a0"], only_seeds=only_seeds)
+    members = set()
+    for window, outcome in run.outcomes.items():
+        for change in (event for event in outcome.events if kind(event) == "seed.change"):
+            members = members.difference(change.left).union(change.joined)
+        if window % 10 == 9:
+            assert members == run.communities(window)["seed:a0"] == set(A + B[:10] if window == 19 else A)
