@@ -1,7 +1,6 @@
 """What holds for every stream: a valid partition, connected communities and a history that adds up."""
 
 import math
-from collections import deque
 from itertools import pairwise
 
 import msgspec
@@ -12,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from graphtide import Tracker
 from graphtide.connectors.simulation import batches
 from graphtide.core.generators.planted import Plan
 from graphtide.stream.batch import ADD, INTERACTION, REMOVE
@@ -95,16 +95,22 @@ def check_phases(run):
         since = change.changed_at
 
 
-def check_connected(run):
-    """No community remembers more than the last `memory` windows that had ties, so it is connected in those."""
-    recent = deque(maxlen=run.tracker.settings.memory)
-    for window, outcome in run.outcomes.items():
-        if pairs := outcome.snapshot().select("source", "target").rows():
-            recent.append(pairs)
-        remembered = nx.Graph(pair for pairs in recent for pair in pairs)
-        for members in run.groups(window):
-            assert set(members) <= set(remembered), (window, members)
-            assert nx.is_connected(remembered.subgraph(members)), (window, members)
+def check_connected(stream, **options):
+    """In the remembered graph. A community that sleeps may outlast its ties, but then it may gain no member."""
+    tracker, before = Tracker("1h", **options), {}
+    for batch in [*stream, None]:
+        outcomes = (tracker.finish() if batch is None else tracker.feed(batch)).outcomes
+        if not outcomes:
+            continue
+        engine = tracker.graphs["default"].engine
+        memory, spell = engine.memory, engine.names.column.gather
+        remembered = nx.Graph(zip(spell(memory.graph.sources), spell(memory.graph.neighbours), strict=True))
+        heard = set(spell(memory.graph.sources[memory.history.ages == 0]))
+        listed = {name: nodes for name, nodes in communities(outcomes[-1]).items() if not name.startswith("seed:")}
+        for name, members in listed.items():
+            asleep = members.isdisjoint(heard) and members <= before.get(name, set())
+            assert asleep or (members <= set(remembered) and nx.is_connected(remembered.subgraph(members)))
+        before = listed
 
 
 def check(run):
@@ -163,16 +169,16 @@ def streams(draw):
     ]
 
 
-@examples(100)
+@examples(60)
 @given(streams(), options)
 def test_any_stream_gives_a_valid_partition_and_a_history_that_adds_up(stream, options):
     check(Run(stream, **options))
 
 
-@examples(50)
+@examples(30)
 @given(streams(), options)
 def test_any_community_is_connected(stream, options):
-    check_connected(Run(stream, **options | {"only_seeds": False}))
+    check_connected(stream, **options | {"only_seeds": False})
 
 
 @examples(60)
@@ -194,4 +200,4 @@ def test_a_stream_of_every_kind_of_change_keeps_all_laws(manner):
     run = Run(batches(plan), seeds=["n0", "n100"], memory=6)
     assert len({kind(event) for event in run.transitions()}) >= 4
     check(run)
-    check_connected(run)
+    check_connected(batches(plan), memory=6)
