@@ -115,3 +115,10 @@ def test_every_event_fits_a_kafka_record_with_the_longest_names():
     assert {"birth", "seed.change", "phase.change", "phase.summary"} <= set(map(kind, run.events))
     assert any(len(change.joined) < change.joined_count and change.left for change in run.told("seed.change"))
     assert max(len(msgspec.json.encode(event)) for event in run.events) < 1_000_000
+
+
+@pytest.mark.parametrize("memory", [32, 6])
+def test_a_group_dies_though_another_once_came_back_from_a_long_silence(memory):
+    run = Run(play((10, [A, B, C, D]), (25, [A, B, C]), (10, [A, B, C, D]), (12, [B, C, D])), memory=memory)
+    assert [kind(event) for event in run.transitions(since=2)] == ["death", "resurgence", "death"]
+    assert run.groups() == as_groups(B, C, D)
