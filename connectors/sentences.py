@@ -20,9 +20,10 @@ def describe(event: events.AnyEvent, zone: tzinfo = UTC) -> str:
         case events.Resurgence():
             return f"Community {event.community} is back, with {_members(event)}."
         case events.Merge():
-            return f"Community {event.community} merged with {listed(event.absorbed)} and has {_size(event)}."
+            absorbed = listed(event.absorbed, event.absorbed_count)
+            return f"Community {event.community} merged with {absorbed} and has {_size(event)}."
         case events.Split():
-            return f"Community {event.community} split into {listed(event.parts)}."
+            return f"Community {event.community} split into {listed(event.parts, event.part_count)}."
         case events.Growth():
             return f"Community {event.community} grew to {_size(event)}: {_traffic(event)}."
         case events.Contraction():

@@ -88,6 +88,13 @@ def per_node(values: NDArray[Value], labels: Nodes, elsewhere: float) -> NDArray
     return padded.take(labels)
 
 
+def overlaps(first: Nodes, second: Nodes) -> tuple[Ints, Ints, Ints]:
+    """Each pair of a label in `first` and one in `second` that share nodes, and how many."""
+    both = (first != NOWHERE) & (second != NOWHERE)
+    pairs, counts = np.unique(first[both].astype(np.int64) << 32 | second[both], return_counts=True)
+    return pairs >> 32, pairs & 0xFFFFFFFF, counts
+
+
 def group(labels: Nodes, count: int) -> Groups:
     starts = np.zeros(count + 1, np.int64)
     starts[1:] = totals(labels, count).cumsum()

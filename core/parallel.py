@@ -1,4 +1,4 @@
-"""A second thread for kernels whose rows do not depend on each other. The rows are divided by size alone, never by cores."""
+"""A second thread for kernels whose rows are independent. How they are divided never depends on the machine."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

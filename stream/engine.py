@@ -103,11 +103,10 @@ class Engine:
         partition = self._evolve(shares, list(seeds.values()), mingling(flows))
         evidence, labels = partition.evidence, partition.labels
         homes = with_fringe(evidence, partition.regions, labels) if partition.whole_graph else labels
-        awake = totals(labels, partition.count, shares) > 0
-        memory.nodes.home, self.listed = labels, present(memory, homes, awake)
+        memory.nodes.home, self.listed = labels, present(partition, homes, self.listed)
         memory.learn_shares(shares)
         transitions = self.lineage.succeed(before.labels, labels, self.listed, partition.lasted, memory.tick)
-        self.lineage.hear(awake, memory.tick)
+        self.lineage.hear(totals(labels, partition.count, shares) > 0, memory.tick)
         self.chronicle.note(window.start, partition, any(not transition.is_resize for transition in transitions))
 
         narrator = Narrator(self.graph, window, self.names, partition.regions.inside, memory.nodes.usual)

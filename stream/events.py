@@ -41,12 +41,14 @@ class Merge(CommunityEvent, frozen=True, kw_only=True, tag="community.merge"):
     """`community` goes on, and now holds the `absorbed` ones."""
 
     absorbed: tuple[str, ...]
+    absorbed_count: int
 
 
 class Split(CommunityEvent, frozen=True, kw_only=True, tag="community.split"):
     """`community` fell into `parts`, of which the first keeps its id."""
 
     parts: tuple[str, ...]
+    part_count: int
 
 
 class Resize(CommunityEvent, frozen=True, kw_only=True):

@@ -54,6 +54,18 @@ class Workspace(NamedTuple):
     basis: Weights
 
 
+@kernel
+def scramble(count: int, seed: int) -> Floats:
+    """First guesses from −½ to ½, by SplitMix64. NumPy's generators are slow to seed, and change between versions."""
+    guesses = np.empty(count)
+    for place in range(count):
+        bits = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(place + 1) * np.uint64(0x9E3779B97F4A7C15)
+        bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        guesses[place] = bits / 2.0**64 - 0.5
+    return guesses
+
+
 def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisections:
     """Cut every region. `lean` holds a first guess for each node, and ends up positive on side 1."""
     groups = group(labels, count)

@@ -19,6 +19,7 @@ HYSTERESIS = 2.0  # nats by which a rival must beat the region that a node was i
 ENTRY = 1.5  # nats that a node in no region needs to join one; short of that it is on the fringe
 PATIENCE = 2.5  # nats against its region that a node bears when no other will have it
 LOOSE_COST = 1.5  # nats that it costs to count as a loose member, whose lift is the root of the region's
+LOOSEST = 10.0  # but at least the region's divided by this, or in a vast graph one tie would make a member
 NEARLY = 1.0  # nats by which a node on the fringe may fall short of joining
 CONTENDER = 0.125  # of a node's heaviest weight to a region, below which another is not worth scoring
 SECURE = 0.6  # a member with this share of its ties inside is not looked at
@@ -142,7 +143,8 @@ def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: f
     own, strength = evidence.share[node], evidence.strength[node]
     share = min(max(pull.share[label] - own * (label == home), 0.0) / (1 - own), 1.0)
     firm = support(weight, strength, pull.lift[label], share) / evidence.dispersion[node]
-    loose = support(weight, strength, math.sqrt(pull.lift[label]), share) / evidence.dispersion[node]
+    loose_lift = max(math.sqrt(pull.lift[label]), pull.lift[label] / LOOSEST)
+    loose = support(weight, strength, loose_lift, share) / evidence.dispersion[node]
     return max(firm, loose - LOOSE_COST)  # type: ignore[no-any-return]
 
 

@@ -98,5 +98,5 @@ def thresholded_rank(table: Floats) -> int:
     normalised = table / np.sqrt(np.outer(volume, volume))
     if len(table) < 2:
         return len(table)
-    threshold = RANK_THRESHOLD * np.median(np.diag(normalised) - volume / volume.sum())
+    threshold = max(RANK_THRESHOLD * np.median(np.diag(normalised) - volume / volume.sum()), 1e-6)
     return int(np.count_nonzero(np.linalg.eigvalsh((normalised + normalised.T) / 2) > threshold))

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from graphtide.core.arrays import Bools, Floats, Nodes
+from graphtide.core.boundaries.bisection import scramble
 from graphtide.core.changes.history import Series
 from graphtide.core.changes.onsets import Shifts, find_shifts
 from graphtide.core.graph import totals
@@ -54,4 +53,4 @@ def looks(memory: Memory) -> tuple[int, int]:
 
 def noise(memory: Memory, count: int, draw: int) -> Floats:
     """Random first guesses that are the same on a replay."""
-    return np.random.default_rng([memory.tick, draw]).random(count) - 0.5
+    return scramble(count, memory.tick * 1_000_003 + draw)

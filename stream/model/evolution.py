@@ -76,9 +76,11 @@ def _prune(partition: Partition, min_size: int) -> None:
 
     One that is asleep is left as it is, even if it has outslept its memory.
     """
-    awake = np.append(~partition.asleep, np.ones(partition.count - partition.established, np.bool_))
     astray = disconnected(partition.memory.graph, partition.labels, partition.count)
-    if astray.any() and (astray := astray & per_node(awake, partition.labels, False)).any():
+    if partition.asleep.any():
+        newcomers = partition.labels != partition.memory.nodes.home
+        astray = np.where(per_node(partition.asleep, partition.labels, False), newcomers, astray)
+    if astray.any():
         partition.assign(astray, NOWHERE)
     regions = partition.regions
     faded = regions.gain() < FADED * regions.cost(partition.memory.population)

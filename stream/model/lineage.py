@@ -7,14 +7,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
-from graphtide.core.graph import NOWHERE, group, totals
+from graphtide.core.graph import NOWHERE, Groups, group, overlaps, totals
 
 MOST = 0.5  # the share of members that makes a kinship
 MUCH = 1 / 3  # or this share on both sides, which lets an id outlast a reshuffle
 RESIZED = 0.25  # of its size at its last event, by which a community must grow or shrink to be reported
-PAUSE = 1.5  # times its longest earlier silence for which a community must be silent to die
+PAUSE = 1.5  # times its usual silence for which a community must be silent to die
 DORMANT_WINDOWS = 400  # for which a dead community can come back under its id
 DORMANT_LIMIT = 10_000
+
+
+Kind = Literal["birth", "death", "resurgence", "merge", "split", "growth", "contraction"]
 
 
 @dataclass
@@ -23,11 +26,11 @@ class Community:
     members: np.ndarray  # as of its last event
     lasted: int = 0  # windows since its structure last changed
     heard: int = 0  # the tick of its last activity
-    pause: int = 0  # the longest silence from which it came back
+    pauses: tuple[int, int] = (0, 0)  # the two longest silences from which it came back, the longer last
 
 
 class Transition(NamedTuple):
-    kind: Literal["birth", "death", "resurgence", "merge", "split", "growth", "contraction"]
+    kind: Kind
     community: int
     members: Nodes
     others: tuple[int, ...] = ()  # absorbed, or split off
@@ -42,14 +45,30 @@ def community_name(identity: int) -> str:
     return f"c{identity}"
 
 
-def overlaps(first: Nodes, second: Nodes) -> list[tuple[int, int, int]]:
-    """(label in first, label in second, nodes that have both), largest first."""
-    both = (first != NOWHERE) & (second != NOWHERE)
-    pairs, counts = np.unique(first[both].astype(np.int64) << 32 | second[both], return_counts=True)
-    order = np.argsort(-counts, kind="stable")
-    return list(
-        zip((pairs[order] >> 32).tolist(), (pairs[order] & 0xFFFFFFFF).tolist(), counts[order].tolist(), strict=True)
-    )
+class Kinship(NamedTuple):
+    """How the labels of one partition pass into those of the next."""
+
+    heir: dict[int, int]  # of an old label: each is the other's largest overlap
+    mostly_into: dict[int, int]  # of an old label
+    mostly_from: dict[int, int]  # of a new label
+
+    @classmethod
+    def of(cls, before: Nodes, old_count: int, after: Nodes, new_count: int) -> "Kinship":
+        old_size, new_size = totals(before, old_count).tolist(), totals(after, new_count).tolist()
+        sources, targets, counts = overlaps(before, after)
+        order = np.argsort(-counts, kind="stable")
+        kin, old_met, new_met = cls({}, {}, {}), set(), set()
+        for source, target, shared in zip(*(each[order].tolist() for each in (sources, targets, counts)), strict=True):
+            smaller, larger = sorted((old_size[source], new_size[target]))
+            if source not in old_met and target not in new_met and shared >= min(MOST * smaller, MUCH * larger):
+                kin.heir[source] = target
+            if shared >= MOST * old_size[source]:
+                kin.mostly_into.setdefault(source, target)
+            if shared >= MOST * new_size[target]:
+                kin.mostly_from.setdefault(target, source)
+            old_met.add(source)
+            new_met.add(target)
+        return kin
 
 
 @dataclass
@@ -60,82 +79,73 @@ class Lineage:
 
     def succeed(self, before: Nodes, after: Nodes, listed: Nodes, lasted: Ints, tick: int) -> list[Transition]:
         """Hand the ids on from the labels `before` to the labels `after`, of which there are `lasted.size`."""
-        count, old = lasted.size, self.living
-        old_size, new_size = totals(before, len(old)), totals(after, count)
-        heirs: dict[int, Community] = {}
-        main_target: dict[int, tuple[int, int]] = {}
-        main_source: dict[int, tuple[int, int]] = {}
-        for source, target, shared in overlaps(before, after):
-            smaller, larger = sorted((old_size[source], new_size[target]))
-            is_kin = shared >= MOST * smaller or shared >= MUCH * larger
-            if is_kin and source not in main_target and target not in main_source:
-                heirs[target] = old[source]
-            main_target.setdefault(source, (target, shared))
-            main_source.setdefault(target, (source, shared))
+        members = group(listed, lasted.size)
+        unchanged = lasted.size == len(self.living) and np.array_equal(before, after)
+        transitions = [] if unchanged else self._inherit(before, after, members)
+        told = {transition.community for transition in transitions}
+        for label, (community, windows) in enumerate(zip(self.living, lasted.tolist(), strict=True)):
+            community.lasted, now = windows, members.members(label)
+            gained = now.size - community.members.size
+            if community.id not in told:
+                if abs(gained) <= max(RESIZED * community.members.size, 3):
+                    continue
+                kind: Kind = "growth" if gained > 0 else "contraction"
+                transitions.append(Transition(kind, community.id, now, before=community.members))
+            community.members = now.copy()
+        self.dormant = [dead for dead in self.dormant[-DORMANT_LIMIT:] if tick - dead.heard < DORMANT_WINDOWS]
+        return transitions
 
-        members = group(listed, count)
-        label_of = {community.id: label for label, community in heirs.items()}
+    def _inherit(self, before: Nodes, after: Nodes, members: Groups) -> list[Transition]:
+        """Replace the living by their heirs and the newborn."""
+        count, old = members.starts.size - 1, self.living
+        kin = Kinship.of(before, len(old), after, count)
+        heirs = {target: old[source] for source, target in kin.heir.items()}
         transitions: list[Transition] = []
-        absorbed: dict[int, list[int]] = {}
         parts: dict[int, list[int]] = {}
-        for label in range(count):
-            if label in heirs:
-                continue
-            source, shared = main_source.get(label, (NOWHERE, 0))
-            if shared >= MOST * new_size[label] and old[source].id in label_of:
-                heirs[label] = self._found(members.members(label))
-                parts.setdefault(label_of[old[source].id], []).append(heirs[label].id)
+        for label in sorted(set(range(count)) - heirs.keys()):
+            nodes = members.members(label)
+            if (parent := kin.mostly_from.get(label, NOWHERE)) in kin.heir:
+                heirs[label] = self._found(nodes)
+                parts.setdefault(kin.heir[parent], []).append(heirs[label].id)
             else:
-                returning = self._wake(members.members(label))
-                heirs[label] = returning or self._found(members.members(label))
-                transitions.append(
-                    Transition("resurgence" if returning else "birth", heirs[label].id, members.members(label))
-                )
-        for label, community in enumerate(old):
-            if community.id in label_of:
-                continue
-            target, shared = main_target.get(label, (NOWHERE, 0))
-            if shared >= MOST * old_size[label]:
-                absorbed.setdefault(target, []).append(community.id)
+                returning = self._wake(nodes)
+                heirs[label] = returning or self._found(nodes)
+                transitions.append(Transition("resurgence" if returning else "birth", heirs[label].id, nodes))
+        absorbed: dict[int, list[int]] = {}
+        for label in sorted(set(range(len(old))) - kin.heir.keys()):
+            if label in kin.mostly_into:
+                absorbed.setdefault(kin.mostly_into[label], []).append(old[label].id)
             else:
-                last = np.flatnonzero(before == label).astype(np.int32)
-                # One that wasted away is remembered as it was at its last event.
-                community.members = last if 2 * last.size > community.members.size else community.members
-                self.dormant.append(community)
-                transitions.append(Transition("death", community.id, last))
-
+                transitions.append(self._bury(old[label], np.flatnonzero(before == label).astype(np.int32)))
         self.living = [heirs[label] for label in range(count)]
         # Splits come first, because a part may absorb another community in the same window.
         for label, others in parts.items():
             transitions.append(Transition("split", heirs[label].id, members.members(label), tuple(others)))
         for label, others in absorbed.items():
             transitions.append(Transition("merge", heirs[label].id, members.members(label), tuple(others)))
-        told = {transition.community for transition in transitions}
-        sizes = np.diff(members.starts).tolist()
-        for label, (community, size, windows) in enumerate(zip(self.living, sizes, lasted.tolist(), strict=True)):
-            community.lasted, gained = windows, size - community.members.size
-            if community.id not in told and abs(gained) > max(RESIZED * community.members.size, 3):
-                kind: Literal["growth", "contraction"] = "growth" if gained > 0 else "contraction"
-                transitions.append(Transition(kind, community.id, members.members(label), before=community.members))
-            elif community.id not in told:
-                continue
-            community.members = members.members(label).copy()
-        self.dormant = [dead for dead in self.dormant[-DORMANT_LIMIT:] if tick - dead.heard < DORMANT_WINDOWS]
         return transitions
+
+    def _bury(self, community: Community, last: Nodes) -> Transition:
+        # One that wasted away is remembered as it was at its last event.
+        if 2 * last.size > community.members.size:
+            community.members = last
+        self.dormant.append(community)
+        return Transition("death", community.id, last)
 
     def ids(self) -> Ints:
         return np.array([community.id for community in self.living], np.int64)
 
     def granted(self) -> Floats:
-        """The windows for which each community may be silent, going by what it and the others have come back from."""
-        pauses = [community.pause for community in self.living]
-        return PAUSE * np.maximum(pauses, statistics.median(pauses or [0]), dtype=np.float64)
+        """The windows for which each community may be silent: as long as it was twice, or most others were once."""
+        common = statistics.median_low([community.pauses[1] for community in self.living] or [0])
+        return np.array([PAUSE * max(community.pauses[0], common) for community in self.living])
 
     def hear(self, active: Bools, tick: int) -> None:
         for label in np.flatnonzero(active).tolist():
             community = self.living[label]
-            if community.heard:
-                community.pause = max(community.pause, tick - community.heard - 1)
+            if 0 < community.heard < tick - 1:
+                _, shorter, longer = sorted((*community.pauses, tick - community.heard - 1))
+                community.pauses = shorter, longer
             community.heard = tick
 
     def _found(self, members: Nodes) -> Community:

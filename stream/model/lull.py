@@ -21,7 +21,8 @@ class Lull:
     def pool(self, edges: Edges, may_wait: bool) -> Edges | None:
         """The edges to weigh now, those that waited included, or None if they all wait."""
         if self.pooled:
-            edges = tuple(map(np.append, self.pooled, edges))  # type: ignore[assignment]
+            sources, targets, weights = self.pooled
+            edges = np.append(sources, edges[0]), np.append(targets, edges[1]), np.append(weights, edges[2])
         self.windows += 1
         if may_wait and edges[0].size < LULL * self.usual.level(0.0) and self.windows < LONGEST:
             self.pooled = list(edges)

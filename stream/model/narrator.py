@@ -54,9 +54,19 @@ class Narrator:
             "members": self.spell(members, LEADERS),
         }
         if kind == "merge":
-            self.tell(events.Merge, absorbed=tuple(map(community_name, others[:LIST_LIMIT])), **fields)
+            self.tell(
+                events.Merge,
+                absorbed=tuple(map(community_name, others[:LIST_LIMIT])),
+                absorbed_count=len(others),
+                **fields,
+            )
         elif kind == "split":
-            self.tell(events.Split, parts=tuple(map(community_name, (identity, *others)[:LIST_LIMIT])), **fields)
+            self.tell(
+                events.Split,
+                parts=tuple(map(community_name, (identity, *others)[:LIST_LIMIT])),
+                part_count=len(others) + 1,
+                **fields,
+            )
         elif kind in RESIZES:
             self.tell(RESIZES[kind], **fields, **self._comings_and_goings(before, members))
         else:

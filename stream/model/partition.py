@@ -97,6 +97,7 @@ class Partition:
         """Make a new community of each chosen group of nodes, with a memory no longer than its `lasted`."""
         new_label = np.where(chosen, self.count + chosen.cumsum() - 1, NOWHERE)
         self.lasted = np.append(self.lasted, lasted[chosen])
+        self.asleep = np.append(self.asleep, ~chosen[chosen])
         joining = per_node(chosen, groups, False)
         self.assign(joining, new_label[groups[joining]])
         self.forget(new_label[chosen], lasted[chosen])
@@ -104,6 +105,7 @@ class Partition:
     def absorb(self, heirs: Ints, absorbed: Ints) -> None:
         heir = np.arange(self.count, dtype=np.int32)
         heir[absorbed] = heirs
+        self.asleep[heirs] = False
         self.labels, self.anchors = (per_node(heir, labels, NOWHERE) for labels in (self.labels, self.anchors))
         self._regions = None
 
@@ -123,4 +125,4 @@ class Partition:
         np.minimum(reach, per_node(self.lasted.astype(np.int32), self.labels, self.memory.length), out=reach)
         if not (used := regions.size > 0).all():
             self.labels = per_node((used.cumsum() - 1).astype(np.int32), self.labels, NOWHERE)
-            self.lasted, self._regions = self.lasted[used], regions.only(used)
+            self.lasted, self.asleep, self._regions = self.lasted[used], self.asleep[used], regions.only(used)

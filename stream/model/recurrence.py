@@ -6,7 +6,7 @@ import numpy as np
 
 from graphtide.core.arrays import Nodes
 from graphtide.core.boundaries.evidence import TINY, cohesion_gain
-from graphtide.core.graph import NOWHERE, totals
+from graphtide.core.graph import NOWHERE, overlaps, totals
 from graphtide.stream.model.doubt import Doubt
 from graphtide.stream.model.memory import Memory
 from graphtide.stream.model.partition import Change, Partition
@@ -43,9 +43,7 @@ def distance(first: Portrait, second: Portrait) -> float:
     """Roughly, how many communities of either have no counterpart in the other."""
     one, other = (side.over(max(first.labels.size, second.labels.size)) for side in (first, second))
     sizes = [totals(labels, int(labels.max(initial=NOWHERE)) + 1) for labels in (one, other)]
-    both = (one != NOWHERE) & (other != NOWHERE)
-    pairs, shared = np.unique(one[both].astype(np.int64) << 32 | other[both], return_counts=True)
-    ends = pairs >> 32, pairs & 0xFFFFFFFF
+    *ends, shared = overlaps(one, other)
     likeness = 2 * shared / (sizes[0][ends[0]] + sizes[1][ends[1]])
     unmatched = 0.0
     for size, end in zip(sizes, ends, strict=True):

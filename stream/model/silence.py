@@ -11,7 +11,6 @@ from graphtide.core.changes.onsets import find_shifts, find_silences
 from graphtide.core.graph import NOWHERE, per_node, totals
 from graphtide.stream.model.doubt import BOTH_ENDS, Doubt
 from graphtide.stream.model.habit import Habit, median
-from graphtide.stream.model.memory import Memory
 from graphtide.stream.model.partition import Partition
 
 ABSENT = 9.0  # ties that a member must have missed before it is no longer listed
@@ -23,15 +22,21 @@ DIPS = np.linspace(0, 12, 25)  # in standard deviations
 DESERTED = 0.75  # of its usual traffic: when members who brought this much are gone, a community is dead
 
 
-def present(memory: Memory, labels: Nodes, awake: Bools) -> Nodes:
-    """The labels without the members that are absent, and without those that only an absent one tied to the rest."""
-    absent = (memory.nodes.owed > ABSENT) & (labels != NOWHERE)
+def present(partition: Partition, homes: Nodes, listed_before: Nodes) -> Nodes:
+    """`homes` without the members that are absent, and without those that only an absent one tied to the rest.
+
+    A community that is asleep lists no one new.
+    """
+    memory, count = partition.memory, partition.count
+    absent = (memory.nodes.owed > ABSENT) & (homes != NOWHERE)
+    if partition.asleep.any():
+        was_listed = np.append(listed_before != NOWHERE, np.zeros(homes.size - listed_before.size, np.bool_))
+        absent |= per_node(partition.asleep, homes, False) & ~(was_listed & (homes == partition.labels))
     if not absent.any():
-        return labels
-    count = awake.size
-    bereft = per_node(awake & (totals(labels[absent], count) > 0), labels, False)
-    labels = np.where(absent, NOWHERE, labels)
-    return np.where(disconnected(memory.graph, np.where(bereft, labels, NOWHERE), count), NOWHERE, labels)
+        return homes
+    bereft = per_node(~partition.asleep & (totals(homes[absent], count) > 0), homes, False)
+    listed = np.where(absent, NOWHERE, homes)
+    return np.where(disconnected(memory.graph, np.where(bereft, listed, NOWHERE), count), NOWHERE, listed)
 
 
 def _surprise(heard: Floats, expected: Floats, swing: float) -> Floats:

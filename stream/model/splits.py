@@ -12,6 +12,7 @@ from graphtide.stream.model.partition import Partition
 
 WARMTH = 3.0  # the weight of the last cut, against noise, in a first guess
 NEWBORN_SURPLUS = 0.25  # a community that nobody has been told of is cut more readily, so that it need not split later
+YOUNG = 5  # windows since a change within which the huddles of a restless stream pass most easily for structure
 BRIEF_TIES = 4.5  # inner ties per member that the shortest look back should hold
 
 
@@ -48,7 +49,8 @@ def _probe(partition: Partition, spans: Ints, doubt: Doubt, min_size: int, warm:
 
     cost, newborn = cuts.cost(), np.arange(count) >= partition.established
     sound = ((cuts.size >= min_size) & (cuts.ties >= cuts.size)).all(axis=1)
-    sound &= cuts.gain() > (cost + doubt.surplus * np.where(newborn, NEWBORN_SURPLUS, 1)) * doubt.wariness
+    surplus = doubt.surplus * np.where(newborn, NEWBORN_SURPLUS, 1)
+    sound &= cuts.gain() > (cost + surplus) * doubt.wariness ** np.where(lasted < YOUNG, 2, 1)
     # A cut that shows only in the last few windows, with no sure step before them, is a passing huddle.
     if_new, if_old = sound & (cuts.closeness < SPLIT), sound & whole & cuts.distinct()
     if not (candidates := if_new | if_old).any():

@@ -15,6 +15,8 @@ FIELDS = {
     "size": 1200,
     "members": ("a", "b", "c", "d"),
     "absorbed": ("c2",),
+    "absorbed_count": 1,
+    "part_count": 2,
     "parts": ("c1", "c3"),
     "joined": ("a",),
     "joined_count": 1,

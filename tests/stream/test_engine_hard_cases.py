@@ -122,3 +122,18 @@ def test_a_group_dies_though_another_once_came_back_from_a_long_silence(memory):
     run = Run(play((10, [A, B, C, D]), (25, [A, B, C]), (10, [A, B, C, D]), (12, [B, C, D])), memory=memory)
     assert [kind(event) for event in run.transitions(since=2)] == ["death", "resurgence", "death"]
     assert run.groups() == as_groups(B, C, D)
+
+
+def test_a_weekend_longer_than_the_memory_kills_nothing():
+    week, weekend = play((20, [A, B, C])), play((100, [A, B, C]), seed=1)
+    stream = [*week, *(weekend[window].sample(4, seed=window) for window in range(20, 90)), *weekend[90:]]
+    run = Run(stream)
+    assert not run.transitions(since=5) + run.told("phase.change")
+    assert run.groups(85) == run.groups() == as_groups(A, B, C)
+
+
+def test_a_community_that_has_slept_twice_may_sleep_again_even_beyond_its_memory():
+    day, night = (12, [A, B, C, D]), (40, [A, B, C])
+    run = Run(play(day, night, day, night, day, night, day))
+    assert [kind(event) for event in run.transitions(since=5)] == ["death", "resurgence"] * 2
+    assert run.groups(150) == run.groups() == as_groups(A, B, C, D)

@@ -49,7 +49,7 @@ def test_a_merge_is_no_death_and_the_larger_goes_on():
     small = D[:20]
     run, merge = one_change([A, B, C, small], [A, B, C + small], "merge")
     assert merge.community == run.id_of(C, CHANGE - 1) == run.id_of(C + small)
-    assert merge.absorbed == (run.id_of(small, CHANGE - 1),)
+    assert (merge.absorbed, merge.absorbed_count) == ((run.id_of(small, CHANGE - 1),), 1)
     assert merge.size == 50
 
 
@@ -63,6 +63,7 @@ def test_a_split_is_no_birth_and_the_larger_part_keeps_the_id():
 
 def test_a_split_in_three_is_one_event():
     run, split = one_change([A, B, C + D + E], [A, B, C, D, E], "split")
+    assert split.part_count == 3
     assert sorted(split.parts) == sorted(map(run.id_of, (C, D, E)))
 
 

@@ -43,9 +43,9 @@ def _events(transition, common, phase, rank):
     if transition.kind in TYPES:
         yield TYPES[transition.kind](**about)
     elif transition.kind == "merge":
-        yield events.Merge(**about, absorbed=ids[1:])
+        yield events.Merge(**about, absorbed=ids[1:], absorbed_count=len(ids) - 1)
     elif transition.kind == "split":
-        yield events.Split(**about, parts=ids)
+        yield events.Split(**about, parts=ids, part_count=len(ids))
     yield events.PhaseChange(
         **common,
         phase=f"p{phase}",
