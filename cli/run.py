@@ -1,6 +1,8 @@
 """`graphtide run`: its options. The work is in run_files and run_kafka."""
 
 import argparse
+import gc
+import os
 
 from graphtide.cli import input_options, options
 
@@ -80,6 +82,12 @@ def execute(given: argparse.Namespace) -> int:
     if not arguments.input:
         given.parser.error("name a file, - for standard input, or kafka://HOST:PORT/TOPIC")
 
+    # The matrices are tiny, and OpenBLAS's idle threads would spin on the core that reads and weighs windows.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # imports make many objects and no garbage
     from graphtide.cli.run_session import run
+
+    gc.freeze()
+    gc.enable()
 
     return run(given, arguments)

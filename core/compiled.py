@@ -18,3 +18,8 @@ def kernel(function: Function) -> Function:
 def tight(function: Function) -> Function:
     """A kernel that allocates nothing, and so need not count references: that is most of the cost of a short row."""
     return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+
+
+@kernel
+def warm_up() -> None:
+    """Do nothing. The first kernel to be called pays for numba's own set-up, which can overlap other waiting."""

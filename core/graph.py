@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from graphtide.core.arrays import Ends, Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import tight
+from graphtide.core.parallel import in_halves
 
+TABLE_LIMIT = 1 << 21  # cells
 NOWHERE = -1  # the label of a node in no group
 
 
@@ -136,8 +138,42 @@ def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally, met: int) -> 
 def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
     """The graph of the groups. A group's ties to itself are a loop; ties to unlabelled nodes are left out."""
     small = empty_graph(count, min(graph.neighbours.size, count * count))
+    if count * count <= min(2 * graph.neighbours.size, TABLE_LIMIT):
+        # A table of all pairs lets the rows be read in the order in which they are stored.
+        tables = np.zeros((2, count, count + 1))
+        in_halves(
+            lambda first, last: _tabulate(graph, labels, first, last, tables[int(first > 0)]),
+            graph.starts,
+            graph.neighbours.size,
+        )
+        _compress(tables, small)
+        return trimmed(small)
     _contract(graph, labels, group(labels, count), small, new_tally(count))
     return trimmed(small)
+
+
+@tight
+def _tabulate(graph: Graph, labels: Nodes, first: int, last: int, table: Floats) -> None:
+    for node in range(first, last):
+        label, inside = labels[node], 0.0
+        if label != NOWHERE:
+            for tie in row(graph.starts, node):
+                other = labels[graph.neighbours[tie]]
+                inside += graph.weights[tie] * (other == label)
+                table[label, other] += graph.weights[tie] * (other != label)
+            table[label, label] += inside
+
+
+@tight
+def _compress(tables: Floats, small: Graph) -> None:
+    end = 0
+    for label in range(tables.shape[1]):
+        for other in range(tables.shape[1]):
+            weight = tables[0, label, other] + tables[1, label, other]
+            if weight:
+                small.neighbours[end], small.weights[end] = other, weight
+                end += 1
+        small.starts[label + 1] = end
 
 
 @tight

@@ -47,27 +47,35 @@ def empty_history(nodes: int = 0, room: int = 0) -> History:
 
 def advance(history: History, snapshot: Graph, kept: Nodes) -> History:
     """Age every tie, put the snapshot's in front, and drop those as old as their node's `kept`."""
-    new = empty_history(kept.size, history.ages.size + snapshot.weights.size)
-    _advance(history, snapshot, kept, new)
-    return History(new.starts, *(column[: new.starts[-1]] for column in new[1:]))  # type: ignore[arg-type]
+    starts = np.zeros(kept.size + 1, np.int64)
+    _count_kept(history, snapshot, kept, starts)
+    new = empty_history(0, starts[-1])._replace(starts=starts)
+    in_halves(lambda first, last: _advance(history, snapshot, first, last, new), starts, starts[-1])
+    return new
 
 
 @tight
-def _advance(old: History, snapshot: Graph, kept: Nodes, new: History) -> None:
-    end = 0
+def _count_kept(old: History, snapshot: Graph, kept: Nodes, starts: Ints) -> None:
     for node in range(kept.size):
+        first = last = 0
+        if node < old.starts.size - 1:
+            first, last = old.starts[node], old.starts[node + 1]
+        while last > first and old.ages[last - 1] + 1 >= kept[node]:
+            last -= 1
+        starts[node + 1] = starts[node] + snapshot.starts[node + 1] - snapshot.starts[node] + last - first
+
+
+@tight
+def _advance(old: History, snapshot: Graph, first_node: int, last_node: int, new: History) -> None:
+    for node in range(first_node, last_node):
+        end = new.starts[node]
         for tie in row(snapshot.starts, node):
             new.neighbours[end], new.weights[end], new.ages[end] = snapshot.neighbours[tie], snapshot.weights[tie], 0
             end += 1
-        if node < old.starts.size - 1:
-            first, last = old.starts[node], old.starts[node + 1]
-            while last > first and old.ages[last - 1] + 1 >= kept[node]:
-                last -= 1
-            for tie in range(first, last):
-                new.neighbours[end], new.weights[end] = old.neighbours[tie], old.weights[tie]
-                new.ages[end] = old.ages[tie] + 1
-                end += 1
-        new.starts[node + 1] = end
+        for place in range(np.uint32(end), np.uint32(new.starts[node + 1])):
+            tie = np.uint32(old.starts[node] + place - end)
+            new.neighbours[place], new.weights[place] = old.neighbours[tie], old.weights[tie]
+            new.ages[place] = old.ages[tie] + 1
 
 
 def renumber(history: History, new_number: Nodes) -> History:

@@ -13,7 +13,7 @@ from graphtide.stream.model.habit import Habit
 from graphtide.stream.model.partition import Partition
 
 CELLS = 24  # blocks in a table; more communities than this share blocks
-SAMPLE = 20_000  # nodes whose ties fill the whole-graph table
+SAMPLE = 10_000  # nodes whose ties fill the whole-graph table
 LATEST = 3  # windows, at most, that are compared across the whole graph
 REFERENCE = 8  # earlier windows that they are compared with
 MOVED = 0.01  # share of members that must have moved for the new blocks to be tried as well as the old
