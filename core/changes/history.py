@@ -73,9 +73,9 @@ def _advance(old: History, snapshot: Graph, first_node: int, last_node: int, new
             new.neighbours[end], new.weights[end], new.ages[end] = snapshot.neighbours[tie], snapshot.weights[tie], 0
             end += 1
         for place in range(np.uint32(end), np.uint32(new.starts[node + 1])):
-            tie = np.uint32(old.starts[node] + place - end)
-            new.neighbours[place], new.weights[place] = old.neighbours[tie], old.weights[tie]
-            new.ages[place] = old.ages[tie] + 1
+            was = np.uint32(old.starts[node] + place - end)
+            new.neighbours[place], new.weights[place] = old.neighbours[was], old.weights[was]
+            new.ages[place] = old.ages[was] + 1
 
 
 def renumber(history: History, new_number: Nodes) -> History:
