@@ -1,5 +1,6 @@
 """Edge events as JSON: Kafka records and the lines of a file."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain
@@ -43,7 +44,7 @@ def decode(
 
 def _empty(payloads: list[bytes], record: Ints) -> list[int]:
     barren = np.flatnonzero(np.bincount(record, minlength=len(payloads)) == 0)
-    return [at for at in barren.tolist() if not (payloads[at] or b"").strip()]
+    return [at for at in barren.tolist() if not (payloads[at] or b"").removeprefix(BOM_UTF8).strip()]
 
 
 def json_rows(
@@ -107,7 +108,7 @@ def _one_by_one(payloads: list[bytes], where: Callable[[int], str], options: Rea
             objects.append(_OBJECT.decode(payload or b""))
             texts.append(payload)
         except _UNREADABLE:
-            for line in filter(bytes.strip, (payload or b"").removeprefix(b"\xef\xbb\xbf").split(b"\n")):
+            for line in filter(bytes.strip, (payload or b"").removeprefix(BOM_UTF8).split(b"\n")):
                 try:
                     objects.append(_OBJECT.decode(line))
                     texts.append(line)

@@ -79,7 +79,7 @@ class Engine:
         figures = Figures(
             edge_events=window.edges.height,
             nodes=self.memory.population,
-            communities=len(self.lineage.living),
+            communities=0 if self.settings.only_seeds else len(self.lineage.living),
             rank=self.chronicle.rank,
             strength=round(verdict.strength, 3),
             threshold=round(verdict.threshold, 3),

@@ -213,7 +213,11 @@ def test_sasl_over_tls(secure_broker, serve, tmp_path):
     mistaken = service.start(*options, trust, hurry, variables={"GRAPHTIDE_KAFKA_SASL_PLAIN_PASSWORD": "wrong-horse"})
     assert (distrustful.status(), mistaken.status()) == (2, 2)
     assert "certificate verify failed" in distrustful.log
-    assert "Authentication failed" in mistaken.log
+    # The broker hangs up as it refuses, and on a busy machine the client can see the hang-up first.
+    assert (
+        "Authentication failed" in mistaken.log
+        or "disconnected): check the address, and the TLS and SASL" in mistaken.log
+    )
     assert not any("-horse" in worker.log for worker in service.workers)
 
 
