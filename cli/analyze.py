@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     import msgspec
 
-    from graphtide.cli.terminal import Terminal, _printable
+    from graphtide.cli.terminal import Terminal, printable
     from graphtide.connectors.files import open_files
     from graphtide.connectors.findings import gather, tell
     from graphtide.connectors.series import SeriesBuilder
@@ -79,7 +79,7 @@ def execute(arguments: argparse.Namespace) -> int:
         if not any(phase.cores for phase in findings.phases):
             terminal.note("No community is dense enough to stand out. `graphtide run` finds sparser ones.")
         if arguments.format == "text" or (arguments.format is None and sys.stdout.isatty()):
-            print(*map(_printable, tell(findings, find_zone(options.timezone))), sep="\n")
+            print(*map(printable, tell(findings, find_zone(options.timezone))), sep="\n")
         else:
             sys.stdout.buffer.write(msgspec.json.encode(findings) + b"\n")
     return 0

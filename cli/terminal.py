@@ -25,7 +25,7 @@ _NOUNS = {
 _STYLES = {"phase": "bold red", "seed": "cyan", "forecast": "yellow"}
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from the data, and must not move the cursor or break a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
@@ -54,9 +54,9 @@ class Terminal:
 
     def note(self, text: str) -> None:
         if self._bar:
-            self._bar.console.out(_printable(text), highlight=False)
+            self._bar.console.out(printable(text), highlight=False)
         else:
-            print(_printable(text), file=sys.stderr, flush=True)
+            print(printable(text), file=sys.stderr, flush=True)
 
     def read(self, accepted: int, late: int, rejects: Sequence["Reject"], done: float | None = None) -> None:
         """Count one batch. `done` is the share of the whole input, if known."""
@@ -95,7 +95,7 @@ class Terminal:
             when = f"{event.window_start.astimezone(self.zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
             graph = "" if event.graph == DEFAULT_GRAPH else f"[{event.graph}] "
             style = "" if event.type == "phase.summary" else _STYLES.get(event.type.partition(".")[0], "")
-            lines.append(Text.assemble((f"{when}  ", "dim"), (_printable(graph + describe(event, self.zone)), style)))
+            lines.append(Text.assemble((f"{when}  ", "dim"), (printable(graph + describe(event, self.zone)), style)))
         if lines:
             # The bar's own console prints above the bar, and on a terminal both streams are the same screen.
             console = self._bar.console if self._bar and sys.stdout.isatty() else Console()

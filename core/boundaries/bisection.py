@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes, Weights
-from graphtide.core.boundaries.evidence import TINY, Evidence, closeness, lift, naming_cost, separation_gain
+from graphtide.core.boundaries.evidence import (
+    LEAST_DISPERSION,
+    TINY,
+    Evidence,
+    closeness,
+    lift,
+    naming_cost,
+    separation_gain,
+)
 from graphtide.core.compiled import kernel, tight
 from graphtide.core.graph import Graph, Groups, empty_graph, group, row, totals
 from graphtide.core.parallel import in_halves
@@ -264,4 +272,4 @@ def _describe(space: Workspace, volume: float, vector: Floats, found: Bisections
         found.ties[label, side] += ties / 2
         found.cut[label] += cut / 2
         degree_squares += degree * degree / volume
-    found.dispersion[label] = max(squares - 2 * along_null + degree_squares**2, 1e-3 * squares) / volume
+    found.dispersion[label] = max(squares - 2 * along_null + degree_squares**2, LEAST_DISPERSION * squares) / volume

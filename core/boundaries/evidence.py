@@ -13,6 +13,7 @@ from graphtide.core.arrays import Floats, Ints, Nodes
 from graphtide.core.graph import NOWHERE, Graph, contract
 
 TINY = 1e-12
+LEAST_DISPERSION = 1e-3  # as a share of the mean tie's weight
 NEARLY_ALL = 0.9  # a set with this share of all traffic has no outside to be compared with
 
 

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
-from graphtide.core.boundaries.evidence import TINY, Evidence
+from graphtide.core.boundaries.evidence import LEAST_DISPERSION, TINY, Evidence
 from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE, Graph, empty_graph, row, trimmed
 from graphtide.core.parallel import in_halves
 
 FAINT = 0.1  # below this a weight counts in proportion, so that damped ties stay faint under the square root
 NEAR = 0.2  # of its ties, which an outsider must have with members to be looked at
-LEAST_DISPERSION = 1e-3  # as a share of the mean tie's weight
 
 
 class History(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
-from graphtide.core.boundaries.evidence import Evidence
+from graphtide.core.boundaries.evidence import LEAST_DISPERSION, Evidence
 from graphtide.core.changes import history
 from graphtide.core.changes.history import History, Series
 from graphtide.core.changes.snapshot import pair_up, tame, temper
@@ -104,7 +104,7 @@ class Memory:
         typical = float(np.einsum("i,i", snapshot.weights, snapshot.weights, dtype=np.float64) + 1e-9) / (
             self.traffic[0] + 1e-9
         )
-        self.dispersion = max(typical - self.traffic[0] / max(self.active, 1) ** 2, history.LEAST_DISPERSION * typical)
+        self.dispersion = max(typical - self.traffic[0] / max(self.active, 1) ** 2, LEAST_DISPERSION * typical)
         self.tie_ends = snapshot.weights.size
         self.tick += 1
         return snapshot, shares
