@@ -6,7 +6,6 @@ import queue
 import secrets
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -14,7 +13,6 @@ from typing import TYPE_CHECKING, TypeVar
 from graphtide.cli.run_job import Job, Keeping
 from graphtide.cli.run_session import Session, stopping_on_signals
 from graphtide.connectors.files import FileSource, open_files
-from graphtide.core.compiled import warm_up
 from graphtide.core.errors import InputError
 from graphtide.stream.tracker import Tracker
 
@@ -39,9 +37,7 @@ def run_files(session: Session) -> int:
 def _run(session: Session) -> int:
     arguments = session.arguments
     with ExitStack() as stack:
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(warm_up)
-            source = stack.enter_context(open_files(arguments.input, session.reading))
+        source = stack.enter_context(open_files(arguments.input, session.reading))
         for note in source.notes:
             session.voice.note(note)
         keeping, ledger = _open_state(session, source, stack)

@@ -18,7 +18,6 @@ from graphtide.cli.log import Log
 from graphtide.cli.run_seeds import Seeds
 from graphtide.cli.terminal import Terminal
 from graphtide.connectors.memberships import format_of
-from graphtide.core.compiled import warm_up
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import Grid, find_zone, parse_duration
 from graphtide.stream.plan import Plan
@@ -167,8 +166,7 @@ class _CompileNotice(numba_events.Listener):  # type: ignore[misc]
         self._voice: Terminal | Log | None = voice
 
     def on_start(self, event: Any) -> None:
-        # The warm-up runs before the input is known to be usable, and an error should stand alone.
-        if self._voice and event.data["dispatcher"] is not warm_up:
+        if self._voice:
             self._voice.note("First run: compiling for this machine, which can take a minute. Later runs skip this.")
             self._voice = None
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphtide.core.arrays import Ends, Floats, Ints, Nodes, Weights
-from graphtide.core.compiled import tight
+from graphtide.core.compiled import inner, tight
 from graphtide.core.parallel import in_halves
 
 TABLE_LIMIT = 1 << 21  # cells
@@ -27,7 +27,7 @@ class Graph(NamedTuple):
 
     @property
     def sources(self) -> Ints:
-        return np.repeat(np.arange(self.starts.size - 1), np.diff(self.starts))
+        return np.arange(self.starts.size - 1).repeat(self.starts[1:] - self.starts[:-1])
 
     @classmethod
     def of(cls, matrix: Any) -> "Graph":
@@ -55,7 +55,7 @@ class Groups(NamedTuple):
         return parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
 
 
-@tight
+@inner
 def row(starts: Ints, node: int) -> range:
     """The places of a node's ties. Unsigned, like the neighbours, which spares every look-up a test for negatives."""
     return range(np.uint32(starts[node]), np.uint32(starts[node + 1]))
@@ -67,20 +67,23 @@ def empty_graph(nodes: int, room: int) -> Graph:
 
 
 def trimmed(graph: Graph) -> Graph:
-    return Graph(graph.starts, graph.neighbours[: graph.starts[-1]], graph.weights[: graph.starts[-1]])
+    starts, neighbours, weights = graph
+    end = starts.item(-1)
+    return Graph(starts, neighbours[:end], weights[:end])
 
 
 def totals(labels: Nodes, count: int, values: Floats | None = None) -> Floats:
     """Sum `values`, or count the nodes, under each label."""
-    sums = np.zeros(count + 1)
+    sums = np.zeros(count)
     _add_up(labels, _NO_VALUES if values is None else values, sums)
-    return sums[:count]
+    return sums
 
 
 @tight
 def _add_up(labels: Nodes, values: Floats, sums: Floats) -> None:
     for node in range(labels.size):
-        sums[labels[node]] += values[node] if values.size else 1.0
+        if labels[node] != NOWHERE:
+            sums[labels[node]] += values[node] if values.size else 1.0
 
 
 def per_node(values: NDArray[Value], labels: Nodes, elsewhere: float) -> NDArray[Value]:
@@ -98,19 +101,30 @@ def overlaps(first: Nodes, second: Nodes) -> tuple[Ints, Ints, Ints]:
 
 
 def group(labels: Nodes, count: int) -> Groups:
-    starts = np.zeros(count + 1, np.int64)
-    starts[1:] = totals(labels, count).cumsum()
-    groups = Groups(starts, np.empty(starts[-1], np.int32))
-    _fill_groups(labels, starts.copy(), groups.nodes)
-    return groups
+    starts, nodes = np.zeros(count + 1, np.int64), np.empty(labels.size, np.int32)
+    return Groups(starts, nodes[: _fill_groups(labels, starts, nodes)])
 
 
 @tight
-def _fill_groups(labels: Nodes, cursor: Ints, nodes: Nodes) -> None:
+def _fill_groups(labels: Nodes, starts: Ints, nodes: Nodes) -> int:
+    for label in labels:
+        if label != NOWHERE:
+            starts[label + 1] += 1
+    members = reserve(starts)
     for node in range(labels.size):
         if labels[node] != NOWHERE:
-            nodes[cursor[labels[node]]] = node
-            cursor[labels[node]] += 1
+            nodes[starts[labels[node] + 1]] = node
+            starts[labels[node] + 1] += 1
+    return members
+
+
+@inner
+def reserve(starts: Ints) -> int:
+    """Turn the size of row r, at `starts[r + 1]`, into a cursor that filling the row takes to its end."""
+    total = 0
+    for place in range(1, starts.size):
+        starts[place], total = total, total + starts[place]
+    return total
 
 
 class Tally(NamedTuple):
@@ -124,7 +138,7 @@ def new_tally(count: int) -> Tally:
     return Tally(np.zeros(count + 1), np.empty(count + 2, np.int32))
 
 
-@tight
+@inner
 def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally, met: int) -> int:
     """Add a node's ties to a tally that has met `met` labels, and return how many it has met then."""
     for tie in row(graph.starts, node):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Ints
-from graphtide.core.compiled import kernel
+from graphtide.core.compiled import inner, tight
 
 NEVER = -(2**62)
 LATE, FUTURE = NEVER + 1, NEVER + 2  # verdicts; an accepted row's verdict is its window
@@ -32,12 +32,19 @@ def new_memory(lanes: int) -> Ints:
     return np.full((lanes, WITNESSES, 3), NEVER, np.int64)
 
 
-@kernel
 def judge(stamps: Ints, memory: Ints, closed: int, latest: int) -> Ruling:
     """Rule on each row, and update the lane's `memory`. `latest` is the graph's latest believed time in any lane."""
-    verdicts, marks = np.empty(len(stamps), np.int64), np.empty(len(stamps), np.int64)
-    steps, step_count = np.empty(len(stamps) + 1, np.int64), 0
-    row, witnessed, mark = 0, 0, memory[BELIEVED, MARK]
+    rows = len(stamps)
+    verdicts, marks, steps = np.empty(rows, np.int64), np.empty(rows, np.int64), np.empty(rows + 1, np.int64)
+    judged, step_count = _judge(stamps, memory, closed, latest, verdicts, marks, steps)
+    return Ruling(verdicts[:judged], marks[:judged], steps[:step_count])
+
+
+@tight
+def _judge(
+    stamps: Ints, memory: Ints, closed: int, latest: int, verdicts: Ints, marks: Ints, steps: Ints
+) -> tuple[int, int]:
+    row, witnessed, step_count, mark = 0, 0, 0, memory[BELIEVED, MARK]
     while row < len(stamps):
         far_rows = 0
         if latest != NEVER and row >= witnessed:
@@ -64,10 +71,10 @@ def judge(stamps: Ints, memory: Ints, closed: int, latest: int) -> Ruling:
             step_count += 1
         row += 1
     steps[step_count] = row
-    return Ruling(verdicts[:row], marks[:row], steps[: step_count + 1])
+    return row, step_count + 1
 
 
-@kernel
+@inner
 def _believe(stamps: Ints, row: int, memory: Ints) -> None:
     """Believe a row that follows on. For one that skips windows, believe only the earliest of the last few rows."""
     earliest = -1

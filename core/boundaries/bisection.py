@@ -15,8 +15,8 @@ from graphtide.core.boundaries.evidence import (
     naming_cost,
     separation_gain,
 )
-from graphtide.core.compiled import kernel, tight
-from graphtide.core.graph import Graph, Groups, empty_graph, group, row, totals
+from graphtide.core.compiled import inner, tight
+from graphtide.core.graph import Graph, Groups, empty_graph, group, row
 from graphtide.core.parallel import in_halves
 
 LANCZOS_STEPS = 14
@@ -39,9 +39,8 @@ class Bisections(NamedTuple):
     dispersion: Floats
     closeness: Floats
     lift: Floats  # of the whole region
-
-    def gain(self) -> Floats:
-        return separation_gain(self.volume[:, 0], self.volume[:, 1], self.cut) / self.dispersion
+    gain: Floats  # nats
+    cost: Floats
 
     def distinct(self) -> Bools:
         """Whether the sides are more like outsiders to each other than like members.
@@ -51,52 +50,71 @@ class Bisections(NamedTuple):
         """
         return self.closeness < np.clip(DISTINCT / np.log(np.maximum(self.lift, 2)), *DISTINCT_RANGE)
 
-    def cost(self) -> Floats:
-        return naming_cost(self.size[:, 0], self.size.sum(axis=1))
-
 
 class Workspace(NamedTuple):
-    inner: Graph  # one region's ties, between its members' places
-    place: Nodes
-    degree: Floats
+    """Room for one region, in which a member goes by its place among the members."""
+
+    within: Graph  # the ties between members
+    place: Nodes  # of each node
+    vectors: Floats  # with the rows named below
     basis: Weights
+    tridiagonal: Floats
 
 
-@kernel
-def scramble(count: int, seed: int) -> Floats:
-    """First guesses from −½ to ½, by SplitMix64. NumPy's generators are slow to seed, and change between versions."""
-    guesses = np.empty(count)
-    for place in range(count):
-        bits = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(place + 1) * np.uint64(0x9E3779B97F4A7C15)
-        bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        guesses[place] = bits / 2.0**64 - 0.5
-    return guesses
+DEGREE, GUESS, SCALE, SCALED, PRODUCT = range(5)
+
+
+@inner
+def scramble(seed: int, place: int) -> float:
+    """A first guess from −½ to ½, by SplitMix64. NumPy's generators are slow to seed, and change between versions."""
+    bits = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(place + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits / 2.0**64 - 0.5  # type: ignore[return-value]
+
+
+@tight
+def fill_with_noise(guesses: Floats, seed: int) -> None:
+    for place in range(guesses.size):
+        guesses[place] = scramble(seed, place)
 
 
 def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisections:
     """Cut every region. `lean` holds a first guess for each node, and ends up positive on side 1."""
     groups = group(labels, count)
-    largest = int(np.diff(groups.starts).max(initial=0))
-    ties = totals(labels, count, np.diff(evidence.graph.starts).astype(np.float64))
-    found = Bisections._make([*np.zeros((3, count, 2)), np.zeros(count), np.ones(count), *np.zeros((2, count))])
+    most_members, most_ties, all_ties = _extent(evidence.graph, groups)
+    found = Bisections(*np.zeros((3, count, 2)), *np.zeros((6, count)))
 
     def work(first: int, last: int) -> None:
-        inner = empty_graph(largest, int(ties.max(initial=0)) + 1)
-        basis = np.empty((LANCZOS_STEPS + 2, largest), np.float32)
-        space = Workspace(inner, np.empty(labels.size, np.int32), np.empty(largest), basis)
-        _bisect_all(evidence.graph, labels, groups, first, last, lean, space, found)
+        space = Workspace(
+            empty_graph(most_members, most_ties + 1),
+            np.empty(labels.size, np.int32),
+            np.empty((5, most_members)),
+            np.empty((LANCZOS_STEPS + 2, most_members), np.float32),
+            np.empty((3, LANCZOS_STEPS + 1)),
+        )
+        _bisect_all(evidence, labels, groups, first, last, lean, space, found)
 
-    in_halves(work, groups.starts, int(ties.sum()))
-    cohesion = found.volume.sum(axis=1) / (totals(labels, count, evidence.strength) + TINY)
-    normalised_cut = (found.cut[:, None] / (found.volume + TINY)).sum(axis=1)
-    share = totals(labels, count, evidence.share)
-    return found._replace(closeness=closeness(normalised_cut, cohesion, share), lift=lift(cohesion, share))
+    in_halves(work, groups.starts, all_ties)
+    return found
 
 
-@kernel
+@tight
+def _extent(graph: Graph, groups: Groups) -> tuple[int, int, int]:
+    """The most members and the most ties of one group, and the ties of all."""
+    most_members = most_ties = all_ties = 0
+    for label in range(groups.starts.size - 1):
+        ties = 0
+        for place in row(groups.starts, label):
+            ties += graph.starts[groups.nodes[place] + 1] - graph.starts[groups.nodes[place]]
+        most_members = max(most_members, groups.starts[label + 1] - groups.starts[label])
+        most_ties, all_ties = max(most_ties, ties), all_ties + ties
+    return most_members, most_ties, all_ties
+
+
+@tight
 def _bisect_all(
-    graph: Graph,
+    evidence: Evidence,
     labels: Nodes,
     groups: Groups,
     first: int,
@@ -107,96 +125,111 @@ def _bisect_all(
 ) -> None:
     for label in range(first, last):
         members = groups.nodes[groups.starts[label] : groups.starts[label + 1]]
-        volume = _extract(graph, labels, members, space)
+        volume = _extract(evidence.graph, labels, members, space)
         if volume == 0:
             continue
-        guess = np.empty(members.size)
+        degree, guess = space.vectors[DEGREE], space.vectors[GUESS, : members.size]
         for place in range(members.size):
             guess[place] = lean[members[place]]
         if _second_eigenvector(space, volume, guess):
-            _centre_between_means(space.degree, guess)
-            _polish(space, volume, guess)
-            _describe(space, volume, guess, found, label)
+            _centre_between_means(degree, guess)
+            _polish(space.within, degree, volume, guess)
+            _describe(space.within, degree, volume, guess, found, label)
+            _appraise(evidence, members, found, label)
         for place in range(members.size):
             lean[members[place]] = guess[place]
 
 
-@tight
+@inner
 def _extract(graph: Graph, labels: Nodes, members: Nodes, space: Workspace) -> float:
     for place in range(members.size):
         space.place[members[place]] = place
-    inner, end, volume = space.inner, 0, 0.0
+    within, end, volume = space.within, np.uint32(0), 0.0
     for place in range(members.size):
-        node, degree = members[place], 0.0
-        for tie in row(graph.starts, node):
-            other = graph.neighbours[tie]
-            same = labels[other] == labels[node]
-            inner.neighbours[end], inner.weights[end] = space.place[other], graph.weights[tie]
-            degree += graph.weights[tie] * same
-            end += same
-        inner.starts[place + 1], space.degree[place] = end, degree
+        label, degree = labels[members[place]], 0.0
+        for tie in row(graph.starts, members[place]):
+            other, weight = graph.neighbours[tie], graph.weights[tie]
+            same = labels[other] == label
+            within.neighbours[end], within.weights[end] = space.place[other], weight
+            degree += weight * same
+            end = np.uint32(end + same)
+        within.starts[place + 1], space.vectors[DEGREE, place] = end, degree
         volume += degree
     return volume
 
 
-@kernel
+@inner
 def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> bool:
     """Lanczos on S (A − k kᵀ / volume) S, where S scales by the root of the regularised degree.
 
     Gives up early, and returns False, if the thresholded rank is plainly 1. The noise edge is then twice the
     tridiagonal's off-diagonal.
     """
-    size, inner, basis = vector.size, space.inner, space.basis
-    steps = min(basis.shape[0] - 2, size - 1)
-    scale, scaled, product = np.empty(size), np.empty(size), np.empty(size)
+    size, basis = vector.size, space.basis
+    degree, scale, product = space.vectors[DEGREE], space.vectors[SCALE], space.vectors[PRODUCT]
+    diagonal, beside, mix = space.tridiagonal[0], space.tridiagonal[1], space.tridiagonal[2]
     for place in range(size):
-        scale[place] = 1 / math.sqrt(space.degree[place] + REGULARISER * volume / size)
-        product[place] = vector[place] * space.degree[place] * scale[place]
+        scale[place] = 1 / math.sqrt(degree[place] + REGULARISER * volume / size)
+        product[place] = vector[place] * degree[place] * scale[place]
         basis[0, place] = 0
-    diagonal, beside, mix = np.empty(steps + 1), np.empty(steps + 1), np.empty(steps + 1)
     done, glance, promising = 0, int(GLANCE * math.log(size)) + 2, True
-    for step in range(steps):
-        norm = along_degrees = alpha = 0.0
+    for step in range(min(LANCZOS_STEPS, size - 1)):
+        norm = 0.0
         for place in range(size):
-            norm += product[place] ** 2
+            norm += product[place] * product[place]
         if norm < 1e-14:
             break
-        beside[step] = norm = math.sqrt(norm)
-        for place in range(size):
-            basis[step + 1, place] = product[place] / norm
-            scaled[place] = basis[step + 1, place] * scale[place]
-            along_degrees += scaled[place] * space.degree[place] / volume
-        for place in range(size):
-            total = -along_degrees * space.degree[place]
-            for tie in row(inner.starts, place):
-                total += inner.weights[tie] * scaled[inner.neighbours[tie]]
-            product[place] = total * scale[place]
-            alpha += total * scaled[place]
-        for place in range(size):
-            product[place] -= alpha * basis[step + 1, place] + norm * basis[step, place]
-        diagonal[step], done = alpha, step + 1
+        beside[step] = math.sqrt(norm)
+        diagonal[step], done = _lanczos_step(space, size, volume, step, beside[step]), step + 1
         if done == glance and size > SMALL and _is_above(min(2 * beside[step], PLAIN), diagonal[:done], beside, mix):
             promising = False
             break
     _top_of_tridiagonal(diagonal[:done], beside, mix)
     for place in range(size):
-        vector[place] = 0
+        total = 0.0
         for step in range(done):
-            vector[place] += mix[step] * basis[step + 1, place] * scale[place]
+            total += mix[step] * basis[step + 1, place] * scale[place]
+        vector[place] = total
     return promising
 
 
-@tight
+@inner
+def _lanczos_step(space: Workspace, size: int, volume: float, step: int, norm: float) -> float:
+    """Put the product, scaled down by its `norm`, into the basis, make the next one, and return the diagonal entry."""
+    within, earlier, latest = space.within, space.basis[step], space.basis[step + 1]
+    degree, scale = space.vectors[DEGREE], space.vectors[SCALE]
+    scaled, product = space.vectors[SCALED], space.vectors[PRODUCT]
+    for place in range(size):
+        latest[place] = product[place] / norm
+        scaled[place] = latest[place] * scale[place]
+    along_degrees = alpha = 0.0
+    for place in range(size):
+        along_degrees += scaled[place] * degree[place]
+    along_degrees /= volume
+    for place in range(size):
+        total = -along_degrees * degree[place]
+        for tie in row(within.starts, place):
+            total += within.weights[tie] * scaled[within.neighbours[tie]]
+        product[place] = total * scale[place]
+        alpha += total * scaled[place]
+    for place in range(size):
+        product[place] -= alpha * latest[place] + norm * earlier[place]
+    return alpha
+
+
+@inner
 def _is_above(level: float, diagonal: Floats, beside: Floats, pivots: Floats) -> bool:
     """Whether the level is above all eigenvalues of the tridiagonal, which is so if all pivots are positive."""
     for at in range(diagonal.size - 1, -1, -1):
-        pivots[at] = level - diagonal[at] - (beside[at + 1] ** 2 / pivots[at + 1] if at < diagonal.size - 1 else 0.0)
+        pivots[at] = level - diagonal[at]
+        if at < diagonal.size - 1:
+            pivots[at] -= beside[at + 1] * beside[at + 1] / pivots[at + 1]
         if pivots[at] <= 0:
             return False
     return True
 
 
-@tight
+@inner
 def _top_of_tridiagonal(diagonal: Floats, beside: Floats, vector: Floats) -> None:
     """The top eigenvector, by bisection. LAPACK would cost seconds of compiling."""
     low, high = -2.0, 2.0
@@ -208,7 +241,7 @@ def _top_of_tridiagonal(diagonal: Floats, beside: Floats, vector: Floats) -> Non
         vector[at] = vector[at - 1] * beside[at] / vector[at] if at else 1.0
 
 
-@tight
+@inner
 def _centre_between_means(degree: Floats, vector: Floats) -> None:
     """Shift the vector so that zero lies midway between its two clusters, which may be far from equal in size."""
     level = 0.0
@@ -225,26 +258,26 @@ def _centre_between_means(degree: Floats, vector: Floats) -> None:
         vector[place] -= level
 
 
-@tight
-def _weight_to_upper(inner: Graph, place: int, vector: Floats) -> float:
+@inner
+def _weight_to_upper(within: Graph, place: int, vector: Floats) -> float:
     weight = 0.0
-    for tie in row(inner.starts, place):
-        weight += inner.weights[tie] * (vector[inner.neighbours[tie]] > 0)
+    for tie in row(within.starts, place):
+        weight += within.weights[tie] * (vector[within.neighbours[tie]] > 0)
     return weight
 
 
-@tight
-def _polish(space: Workspace, volume: float, vector: Floats) -> None:
+@inner
+def _polish(within: Graph, degrees: Floats, volume: float, vector: Floats) -> None:
     """Flip the nodes that are tied more closely to the other side, for its volume."""
     upper = 0.0
     for place in range(vector.size):
-        upper += space.degree[place] * (vector[place] > 0)
+        upper += degrees[place] * (vector[place] > 0)
     for _ in range(POLISHES):
         flips = 0
         for place in range(vector.size):
-            degree, is_upper = space.degree[place], vector[place] > 0
+            degree, is_upper = degrees[place], vector[place] > 0
             others = min(max((upper - degree * is_upper) / (volume - degree + TINY), 0.2), 0.8)
-            excess = _weight_to_upper(space.inner, place, vector) - degree * others
+            excess = _weight_to_upper(within, place, vector) - degree * others
             if excess != 0 and (excess > 0) != is_upper:
                 vector[place] = math.copysign(abs(vector[place]) + TINY, excess)
                 upper += math.copysign(degree, excess)
@@ -253,23 +286,37 @@ def _polish(space: Workspace, volume: float, vector: Floats) -> None:
             break
 
 
-@tight
-def _describe(space: Workspace, volume: float, vector: Floats, found: Bisections, label: int) -> None:
-    inner = space.inner
+@inner
+def _describe(within: Graph, degrees: Floats, volume: float, vector: Floats, found: Bisections, label: int) -> None:
     squares = along_null = degree_squares = 0.0
     for place in range(vector.size):
-        side, degree = int(vector[place] > 0), space.degree[place]
+        side, degree = int(vector[place] > 0), degrees[place]
         cut, ties = 0.0, 0
-        for tie in row(inner.starts, place):
-            other, weight = inner.neighbours[tie], inner.weights[tie]
+        for tie in row(within.starts, place):
+            other, weight = within.neighbours[tie], within.weights[tie]
             same = int(vector[other] > 0) == side
             cut += weight * (not same)
             ties += same
             squares += weight * weight
-            along_null += weight * degree * space.degree[other] / volume
+            along_null += weight * degree * degrees[other]
         found.size[label, side] += degree > 0
         found.volume[label, side] += degree
         found.ties[label, side] += ties / 2
         found.cut[label] += cut / 2
         degree_squares += degree * degree / volume
-    found.dispersion[label] = max(squares - 2 * along_null + degree_squares**2, LEAST_DISPERSION * squares) / volume
+    residual = squares - 2 * along_null / volume + degree_squares * degree_squares
+    found.dispersion[label] = max(residual, LEAST_DISPERSION * squares) / volume
+
+
+@inner
+def _appraise(evidence: Evidence, members: Nodes, found: Bisections, label: int) -> None:
+    strength = share = 0.0
+    for node in members:
+        strength += evidence.strength[node]
+        share += evidence.share[node]
+    first, second, cut = found.volume[label, 0], found.volume[label, 1], found.cut[label]
+    cohesion = (first + second) / (strength + TINY)
+    found.closeness[label] = closeness(cut / (first + TINY) + cut / (second + TINY), cohesion, share)
+    found.lift[label] = lift(cohesion, share)
+    found.gain[label] = separation_gain(first, second, cut) / found.dispersion[label]
+    found.cost[label] = naming_cost(found.size[label, 0], found.size[label, 0] + found.size[label, 1])

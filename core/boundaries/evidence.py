@@ -5,11 +5,13 @@ believed when the likelihood that it gains exceeds the cost of writing it down, 
 in a graph without structure would gain.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from graphtide.core.arrays import Floats, Ints, Nodes
+from graphtide.core.compiled import inner
 from graphtide.core.graph import NOWHERE, Graph, contract
 
 TINY = 1e-12
@@ -34,42 +36,48 @@ class Evidence(NamedTuple):
         return Evidence(graph, self.strength[nodes], self.dispersion[nodes], self.share[nodes], self.population)
 
 
-def divergence(observed: Floats, expected: Floats) -> Floats:
+@inner
+def divergence(observed: float, expected: float) -> float:
     """The Kullback-Leibler divergence between two coins."""
-    p, q = np.minimum(np.maximum(observed, TINY), 1 - TINY), np.minimum(np.maximum(expected, TINY), 1 - TINY)
-    return p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))  # type: ignore[no-any-return]
+    p, q = min(max(observed, TINY), 1 - TINY), min(max(expected, TINY), 1 - TINY)
+    return p * math.log(p / q) + (1 - p) * math.log((1 - p) / (1 - q))
 
 
-def naming_cost(chosen: Floats, among: Floats | int) -> Floats:
+@inner
+def naming_cost(chosen: float, among: float) -> float:
     """Nats needed to say which `chosen` nodes of `among` are meant."""
-    rest = np.maximum(among - chosen, 0)
+    rest = max(among - chosen, 0.0)
     whole = chosen + rest + TINY
-    return -chosen * np.log(chosen / whole + TINY) - rest * np.log(rest / whole + TINY)  # type: ignore[no-any-return]
+    return -chosen * math.log(chosen / whole + TINY) - rest * math.log(rest / whole + TINY)
 
 
-def cohesion_gain(observations: Floats, cohesion: Floats, share: Floats) -> Floats:
+@inner
+def cohesion_gain(observations: float, cohesion: float, share: float) -> float:
     """Likelihood gained by a set that keeps `cohesion` of its ties inside, where chance would keep `share`."""
-    gain = observations * divergence(cohesion, share) / (2 * np.maximum(1 - share, 0.5))
-    return np.where(cohesion > share, gain, 0.0)
+    return observations * divergence(cohesion, share) / (2 * max(1 - share, 0.5)) if cohesion > share else 0.0
 
 
-def separation_gain(first: Floats, second: Floats, cut: Floats) -> Floats:
+@inner
+def separation_gain(first: float, second: float, cut: float) -> float:
     """Likelihood gained by telling two sides apart, from their inner volumes (each with the cut) and the cut."""
     whole = first + second + TINY
+    if cut * whole >= first * second:
+        return 0.0
     gain = first * divergence(cut / (first + TINY), second / whole)
-    gain += second * divergence(cut / (second + TINY), first / whole)
-    return np.where(cut * whole < first * second, gain / 2, 0.0)
+    return (gain + second * divergence(cut / (second + TINY), first / whole)) / 2
 
 
-def lift(cohesion: Floats, share: Floats) -> Floats:
+@inner
+def lift(cohesion: float, share: float) -> float:
     """How many times likelier a member's tie is to reach a given member than a given outsider."""
-    return (cohesion + TINY) * np.maximum(1 - share, TINY) / (np.maximum(1 - cohesion, TINY) * (share + TINY))
+    return (cohesion + TINY) * max(1 - share, TINY) / (max(1 - cohesion, TINY) * (share + TINY))
 
 
-def closeness(normalised_cut: Floats, cohesion: Floats, share: Floats) -> Floats:
+@inner
+def closeness(normalised_cut: float, cohesion: float, share: float) -> float:
     """0 if two sides are tied to each other only as they are to outsiders, 1 if as they are within.
 
     `cohesion` and `share` are those of the two sides together.
     """
-    background = np.minimum(1 / lift(cohesion, share), 0.99)
-    return np.where(share < NEARLY_ALL, (normalised_cut - background) / (1 - background), 0.0)
+    background = min(1 / lift(cohesion, share), 0.99)
+    return (normalised_cut - background) / (1 - background) if share < NEARLY_ALL else 0.0

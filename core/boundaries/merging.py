@@ -1,11 +1,14 @@
 """Which regions the ties no longer tell apart."""
 
+import math
+
 import numpy as np
 
-from graphtide.core.arrays import Floats, Ints
+from graphtide.core.arrays import Floats
 from graphtide.core.boundaries.evidence import NEARLY_ALL, TINY, closeness, lift, naming_cost, separation_gain
 from graphtide.core.boundaries.regions import Regions
-from graphtide.core.graph import Graph
+from graphtide.core.compiled import inner, tight
+from graphtide.core.graph import Graph, row
 
 # On the scale of `closeness`. The gap between SPLIT and MERGE keeps a borderline pair from going back and forth.
 SPLIT = 0.3
@@ -13,51 +16,76 @@ MERGE = 0.6
 THICK = 5.0  # observations per member from which a boundary that gains little is known to be worth little
 
 
+@tight
 def mingling(halves: Graph) -> bool:
     """Whether any region sends a notable part of its weight to half of another. Labels 2i and 2i + 1 are region i."""
-    first = halves.sources
-    own = first >> 1 == halves.neighbours >> 1
-    inner = np.bincount(first, halves.weights * own, halves.starts.size)
-    return bool((halves.weights[~own] > SPLIT / 4 * inner[first[~own]]).any())
+    for half in range(halves.starts.size - 1):
+        own = heaviest = 0.0
+        for tie in row(halves.starts, half):
+            if halves.neighbours[tie] >> 1 == half >> 1:
+                own += halves.weights[tie]
+            else:
+                heaviest = max(heaviest, halves.weights[tie])
+        if heaviest > SPLIT / 4 * own:
+            return True
+    return False
 
 
 def mergeable(between: Graph, regions: Regions, margin: float) -> list[tuple[int, int]]:
     """Disjoint pairs of labels that should merge, closest first. `between` is the graph of the regions."""
-    inner = regions.volume * regions.cohesion
-    first, second = between.sources, between.neighbours.astype(np.int64)
-    near = (first != second) & (between.weights > SPLIT / 2 * inner[first])
-    if not near.any():
+    cuts = np.zeros(between.weights.size)
+    if not _find_merges(between, regions, margin, cuts):
         return []
-    order = np.argsort(keys := first * inner.size + second)
-    keys, weights = keys[order], between.weights[order].astype(np.float64)
-    first, second = np.divmod(
-        np.unique((np.minimum(first, second) * inner.size + np.maximum(first, second))[near]), inner.size
-    )
+    found = cuts.nonzero()[0]
+    ends = between.sources[found].tolist(), between.neighbours[found].tolist()
+    pairs: list[tuple[int, int]] = []
+    taken: set[int] = set()
+    for _, first, second in sorted(zip((-cuts[found]).tolist(), map(min, *ends), map(max, *ends), strict=True)):
+        if taken.isdisjoint((first, second)):
+            pairs.append((first, second))
+            taken.update((first, second))
+    return pairs
 
-    def weight(source: Ints, target: Ints) -> Floats:
-        at = np.minimum(np.searchsorted(keys, source * inner.size + target), keys.size - 1)
-        return np.where(keys[at] == source * inner.size + target, weights[at], 0.0)
 
-    forth, back = weight(first, second), weight(second, first)
-    one, other = inner[first] + forth + TINY, inner[second] + back + TINY
-    volume, size, share = (column[first] + column[second] for column in (regions.volume, regions.size, regions.share))
-    dispersion = np.maximum(regions.dispersion[first], regions.dispersion[second])
+@tight
+def _find_merges(between: Graph, regions: Regions, margin: float, cuts: Floats) -> bool:
+    """Give each tie whose ends should merge its normalised cut, and return whether there is any."""
+    found = False
+    for label in range(regions.size.size):
+        for tie in row(between.starts, label):
+            other = between.neighbours[tie] + 0
+            if other != label and between.weights[tie] > SPLIT / 2 * (regions.volume[label] * regions.cohesion[label]):
+                cuts[tie] = _cut_if_merging(between, regions, min(label, other), max(label, other), margin)
+                found |= cuts[tie] > 0
+    return found
+
+
+@inner
+def _weight(graph: Graph, source: int, target: int) -> float:
+    for tie in row(graph.starts, source):
+        if graph.neighbours[tie] == target:
+            return np.float64(graph.weights[tie])
+    return 0.0
+
+
+@inner
+def _cut_if_merging(between: Graph, regions: Regions, first: int, second: int, margin: float) -> float:
+    """The normalised cut between two regions if they should merge, or else 0."""
+    forth, back = _weight(between, first, second), _weight(between, second, first)
+    one = regions.volume[first] * regions.cohesion[first] + forth + TINY
+    other = regions.volume[second] * regions.cohesion[second] + back + TINY
+    volume, size = regions.volume[first] + regions.volume[second], regions.size[first] + regions.size[second]
+    share = regions.share[first] + regions.share[second]
+    dispersion = max(regions.dispersion[first], regions.dispersion[second])
     cohesion, cut, normalised_cut = (one + other) / volume, (forth + back) / 2, forth / one + back / other
     near_by = closeness(normalised_cut, cohesion, share)
 
     # The cut must be surely heavier than one that would leave the two well apart.
-    background = np.clip(1 / lift(cohesion, share), 0, 1)
-    ratio = np.minimum((background + SPLIT / 2 * (1 - background)) / normalised_cut, 1)
-    sure = cut / dispersion * (ratio - 1 - np.log(ratio)) > margin
+    background = min(1 / lift(cohesion, share), 1.0)
+    ratio = min((background + SPLIT / 2 * (1 - background)) / normalised_cut, 1.0)
+    sure = cut / dispersion * (ratio - 1 - math.log(ratio)) > margin
     worth = separation_gain(one, other, cut) / dispersion / naming_cost(regions.size[first], size)
-    merges = sure & ((near_by > MERGE) | ((near_by > SPLIT) & (worth < 1)))
-    merges |= (share >= NEARLY_ALL) & (worth < 0.5) & (normalised_cut > MERGE) & (volume / dispersion > THICK * size)
-
-    pairs: list[tuple[int, int]] = []
-    taken: set[int] = set()
-    for at in np.flatnonzero(merges)[np.argsort(-normalised_cut[merges], kind="stable")]:
-        pair = int(first[at]), int(second[at])
-        if taken.isdisjoint(pair):
-            pairs.append(pair)
-            taken.update(pair)
-    return pairs
+    if sure and (near_by > MERGE or (near_by > SPLIT and worth < 1)):
+        return normalised_cut
+    whole_graph = share >= NEARLY_ALL and volume / dispersion > THICK * size
+    return normalised_cut if whole_graph and worth < 0.5 and normalised_cut > MERGE else 0.0

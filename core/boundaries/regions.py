@@ -11,8 +11,8 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.boundaries.evidence import TINY, Evidence, cohesion_gain, lift, naming_cost
-from graphtide.core.compiled import tight
-from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, new_tally, per_node, row
+from graphtide.core.compiled import inner, tight
+from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, new_tally, row, totals
 
 SWEEPS = 8
 HYSTERESIS = 2.0  # nats by which a rival must beat the region that a node was in
@@ -35,13 +35,10 @@ class Regions(NamedTuple):
     share: Floats  # of all traffic
     dispersion: Floats
     ties: Floats  # distinct pairs inside
+    chance: Floats  # the cohesion that a set of this share has by chance, given that no node ties to itself
+    gain: Floats  # nats
+    cost: Floats
     inside: Floats
-
-    @property
-    def chance(self) -> Floats:
-        """The cohesion that a set of this share has by chance, given that no node ties to itself."""
-        own = self.share / np.maximum(self.size, 1)
-        return np.minimum((self.share - own) / (1 - own + TINY), 1.0)
 
     def only(self, labels: Bools) -> "Regions":
         return Regions._make([*(column[labels] for column in self[:-1]), self.inside])
@@ -49,12 +46,6 @@ class Regions(NamedTuple):
     def contrast(self) -> float:
         """The share of the weight inside regions that chance does not explain."""
         return max(1 - float(self.chance @ self.volume) / float(self.cohesion @ self.volume + TINY), 0.0)
-
-    def gain(self) -> Floats:
-        return cohesion_gain(self.volume / self.dispersion, self.cohesion, self.chance)
-
-    def cost(self, population: int) -> Floats:
-        return naming_cost(self.size, population)
 
 
 class Pull(NamedTuple):
@@ -65,8 +56,26 @@ class Pull(NamedTuple):
     prior: Floats
 
 
+def empty_pull(count: int) -> Pull:
+    return Pull(np.empty(count), np.empty(count), np.empty(count))
+
+
+@inner
+def set_pull(pull: Pull, label: int, cohesion: float, chance: float, share: float, part_of_nodes: float) -> None:
+    highest = max(HIGHEST_ODDS * (1 - chance) / (chance + TINY), HIGHEST_ODDS)
+    pull.lift[label], pull.share[label] = max(min(lift(cohesion, chance), highest), 1.0), share
+    pull.prior[label] = math.log(min(part_of_nodes, 1.0) + TINY)
+
+
+@inner
+def _pull_of(regions: Regions, population: int, pull: Pull) -> None:
+    for label in range(regions.size.size):
+        part = regions.size[label] / population
+        set_pull(pull, label, regions.cohesion[label], regions.chance[label], regions.share[label], part)
+
+
 def measure(evidence: Evidence, labels: Nodes, count: int) -> Regions:
-    regions = Regions._make([*np.zeros((6, count)), np.zeros(labels.size)])
+    regions = Regions._make([*np.zeros((9, count)), np.zeros(labels.size)])
     _measure(evidence, labels, regions)
     return regions
 
@@ -90,55 +99,56 @@ def _measure(evidence: Evidence, labels: Nodes, regions: Regions) -> None:
         regions.dispersion[label] += evidence.strength[node] * evidence.dispersion[node]
         regions.ties[label] += ties / 2
     for label in range(regions.size.size):
-        regions.cohesion[label] /= regions.volume[label] + TINY
-        regions.dispersion[label] = (regions.dispersion[label] + TINY) / (regions.volume[label] + TINY)
-
-
-def pull_of(cohesion: Floats, chance: Floats, share: Floats, size: Floats, population: int) -> Pull:
-    highest = np.maximum(HIGHEST_ODDS * (1 - chance) / (chance + TINY), HIGHEST_ODDS)
-    believed = np.maximum(np.minimum(lift(cohesion, chance), highest), 1.0)
-    return Pull(believed, share.copy(), np.log(np.minimum(size / max(population, 1), 1) + TINY))
-
-
-def _pull(evidence: Evidence, regions: Regions) -> Pull:
-    return pull_of(regions.cohesion, regions.chance, regions.share, regions.size, evidence.population)
-
-
-def _levels(regions: Regions, has_rivals: bool) -> Floats:
-    """The least field for joining. A region with no rivals to hold it back asks for the mean of inside and outside."""
-    outside = (1 - regions.cohesion) * regions.share / np.maximum(1 - regions.share, TINY)
-    return (regions.cohesion + outside) * (0.0 if has_rivals else 0.5)
+        size, volume, share = regions.size[label], regions.volume[label], regions.share[label]
+        cohesion = regions.cohesion[label] = regions.cohesion[label] / (volume + TINY)
+        dispersion = regions.dispersion[label] = (regions.dispersion[label] + TINY) / (volume + TINY)
+        own = share / max(size, 1.0)
+        chance = regions.chance[label] = min((share - own) / (1 - own + TINY), 1.0)
+        regions.gain[label] = cohesion_gain(volume / dispersion, cohesion, chance)
+        regions.cost[label] = naming_cost(size, float(evidence.population))
 
 
 def relax(evidence: Evidence, regions: Regions, labels: Nodes, anchors: Nodes, has_rivals: bool) -> int:
     """Move nodes between regions, in place, and return the number of moves. Nodes are slow to leave their anchors."""
-    secure = per_node(np.maximum(SECURE, (1 + regions.share) / 2), labels, 1.0)
-    awake = regions.inside < secure * evidence.strength
-    return _relax(
-        evidence,
-        _pull(evidence, regions),
-        _levels(regions, has_rivals),
-        labels,
-        anchors,
-        awake,
-        new_tally(regions.size.size),
-    )
+    count = regions.size.size
+    pull, levels, awake = empty_pull(count), np.zeros(count), np.empty(labels.size, np.bool_)
+    if not _wake(evidence, regions, labels, has_rivals, pull, levels, awake):
+        return 0
+    return _relax(evidence, pull, levels, labels, anchors, awake, new_tally(count))
+
+
+@tight
+def _wake(
+    evidence: Evidence, regions: Regions, labels: Nodes, has_rivals: bool, pull: Pull, levels: Floats, awake: Bools
+) -> bool:
+    """Mark the nodes that are not secure, and return whether any is. `levels` get the least field for joining."""
+    _pull_of(regions, evidence.population, pull)
+    if not has_rivals:  # with none to hold it back, a region asks for the mean of inside and outside
+        for label in range(levels.size):
+            cohesion, share = regions.cohesion[label], regions.share[label]
+            levels[label] = (cohesion + (1 - cohesion) * share / max(1 - share, TINY)) / 2
+    any_awake = False
+    for node in range(labels.size):
+        secure = 1.0 if labels[node] == NOWHERE else max(SECURE, (1 + regions.share[labels[node]]) / 2)
+        awake[node] = regions.inside[node] < secure * evidence.strength[node]
+        any_awake |= awake[node]
+    return any_awake
 
 
 def with_fringe(evidence: Evidence, regions: Regions, labels: Nodes) -> Nodes:
     """The labels, with each outsider that clearly leans to a region given to it. The fringe draws no one in."""
-    widened = labels.copy()
-    _add_fringe(evidence, _pull(evidence, regions), labels, widened, new_tally(regions.size.size))
+    widened, count = labels.copy(), regions.size.size
+    _add_fringe(evidence, regions, empty_pull(count), labels, widened, new_tally(count))
     return widened
 
 
-@tight
+@inner
 def support(weight: float, strength: float, lift: float, share: float) -> float:
     """Log-likelihood that a node with `weight` of its `strength` in a region is a member, against no region's."""
     return weight * math.log(lift) - strength * math.log1p((lift - 1) * share)
 
 
-@tight
+@inner
 def _membership(evidence: Evidence, pull: Pull, node: int, label: int, weight: float, home: int) -> float:
     own, strength = evidence.share[node], evidence.strength[node]
     share = min(max(pull.share[label] - own * (label == home), 0.0) / (1 - own), 1.0)
@@ -190,7 +200,8 @@ def _relax(
 
 
 @tight
-def _add_fringe(evidence: Evidence, pull: Pull, labels: Nodes, widened: Nodes, tally: Tally) -> None:
+def _add_fringe(evidence: Evidence, regions: Regions, pull: Pull, labels: Nodes, widened: Nodes, tally: Tally) -> None:
+    _pull_of(regions, evidence.population, pull)
     for node in range(labels.size):
         if labels[node] != NOWHERE:
             continue
@@ -211,18 +222,13 @@ def _add_fringe(evidence: Evidence, pull: Pull, labels: Nodes, widened: Nodes, t
 
 def disconnected(graph: Graph, labels: Nodes, count: int) -> Bools:
     """The members that no path inside their region joins to its largest piece."""
-    roots = np.arange(labels.size, dtype=np.int32)
-    pieces = np.bincount(labels + 1, minlength=count + 1)[1:]
-    _join_pieces(graph, labels, roots, pieces)
-    if pieces.max(initial=0) <= 1:
-        return np.zeros(labels.size, np.bool_)
-    rank = np.bincount(roots, minlength=labels.size)[roots] * labels.size + roots
-    largest = np.zeros(count + 1, np.int64)
-    np.maximum.at(largest, labels, rank)
-    return (labels != NOWHERE) & (rank != largest[labels])  # type: ignore[no-any-return]
+    roots, astray = np.arange(labels.size, dtype=np.int32), np.zeros(labels.size, np.bool_)
+    if not _join_pieces(graph, labels, roots, totals(labels, count)):
+        _mark_astray(labels, roots, np.zeros(labels.size, np.int32), np.full(count, NOWHERE), astray)
+    return astray
 
 
-@tight
+@inner
 def _root(roots: Nodes, node: int) -> int:
     while roots[node] != node:
         roots[node] = roots[roots[node]]
@@ -231,16 +237,33 @@ def _root(roots: Nodes, node: int) -> int:
 
 
 @tight
-def _join_pieces(graph: Graph, labels: Nodes, roots: Nodes, pieces: Ints) -> None:
+def _join_pieces(graph: Graph, labels: Nodes, roots: Nodes, pieces: Floats) -> bool:
+    """Returns whether every region is in one piece."""
     for node in range(labels.size):
         label = labels[node]
         if label == NOWHERE or pieces[label] == 1:
             continue
         own = _root(roots, node)
-        for other in graph.neighbours[graph.starts[node] : graph.starts[node + 1]]:
-            if labels[other] == label:
+        for tie in row(graph.starts, node):
+            other = graph.neighbours[tie]
+            if (labels[other] == label) & (roots[other] != own):
                 root = _root(roots, other + 0)  # widened, so that one compiled version serves
                 roots[root] = own
                 pieces[label] -= root != own
+    most = 0.0
+    for count in pieces:
+        most = max(most, count)
+    return most <= 1
+
+
+@tight
+def _mark_astray(labels: Nodes, roots: Nodes, sizes: Nodes, largest: Ints, astray: Bools) -> None:
     for node in range(labels.size):
-        roots[node] = _root(roots, node)
+        if labels[node] != NOWHERE:
+            roots[node] = _root(roots, node)
+            sizes[roots[node]] += 1
+    for node in range(labels.size):
+        if sizes[node] and (largest[labels[node]] == NOWHERE or sizes[node] >= sizes[largest[labels[node]]]):
+            largest[labels[node]] = node
+    for node in range(labels.size):
+        astray[node] = labels[node] != NOWHERE and roots[node] != largest[labels[node]]

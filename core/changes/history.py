@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
 from graphtide.core.boundaries.evidence import LEAST_DISPERSION, TINY, Evidence
-from graphtide.core.compiled import tight
+from graphtide.core.compiled import inner, tight
 from graphtide.core.graph import NOWHERE, Graph, empty_graph, row, trimmed
 from graphtide.core.parallel import in_halves
 
@@ -35,26 +35,38 @@ class Series(NamedTuple):
 
     def dispersion(self, size: Floats, population: int) -> Floats:
         """The weight of one observation within a window, for each group."""
-        total, squares = self.total.sum(axis=1) + TINY, self.squares.sum(axis=1) + TINY
-        even = (self.total**2).sum(axis=1) / (np.maximum(size, 1) * max(population, 1))
-        return np.maximum(squares - even, LEAST_DISPERSION * squares) / total  # type: ignore[no-any-return]
+        found = np.empty(size.size)
+        _dispersions(self, size, population, found)
+        return found
 
 
-def empty_history(nodes: int = 0, room: int = 0) -> History:
-    return History(*empty_graph(nodes, room), np.empty(room, np.int16))
+@tight
+def _dispersions(series: Series, size: Floats, population: int, found: Floats) -> None:
+    for label in range(size.size):
+        total = squares = even = 0.0
+        for age in range(series.total.shape[1]):
+            total += series.total[label, age]
+            squares += series.squares[label, age]
+            even += series.total[label, age] * series.total[label, age]
+        even /= max(size[label], 1.0) * max(population, 1)
+        found[label] = max(squares + TINY - even, LEAST_DISPERSION * (squares + TINY)) / (total + TINY)
+
+
+def empty_history() -> History:
+    return History(*empty_graph(0, 0), np.empty(0, np.int16))
 
 
 def advance(history: History, snapshot: Graph, kept: Nodes) -> History:
     """Age every tie, put the snapshot's in front, and drop those as old as their node's `kept`."""
     starts = np.zeros(kept.size + 1, np.int64)
-    _count_kept(history, snapshot, kept, starts)
-    new = empty_history(0, starts[-1])._replace(starts=starts)
-    in_halves(lambda first, last: _advance(history, snapshot, first, last, new), starts, starts[-1])
+    room = _count_kept(history, snapshot, kept, starts)
+    new = History(starts, np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.int16))
+    in_halves(lambda first, last: _advance(history, snapshot, first, last, new), starts, room)
     return new
 
 
 @tight
-def _count_kept(old: History, snapshot: Graph, kept: Nodes, starts: Ints) -> None:
+def _count_kept(old: History, snapshot: Graph, kept: Nodes, starts: Ints) -> int:
     for node in range(kept.size):
         first = last = 0
         if node < old.starts.size - 1:
@@ -62,6 +74,7 @@ def _count_kept(old: History, snapshot: Graph, kept: Nodes, starts: Ints) -> Non
         while last > first and old.ages[last - 1] + 1 >= kept[node]:
             last -= 1
         starts[node + 1] = starts[node] + snapshot.starts[node + 1] - snapshot.starts[node] + last - first
+    return starts[-1]  # type: ignore[no-any-return]
 
 
 @tight
@@ -83,18 +96,21 @@ def renumber(history: History, new_number: Nodes) -> History:
     return History(starts, new_number[history.neighbours].view(np.uint32), history.weights, history.ages)
 
 
-@tight
+@inner
 def soften(weight: float) -> float:
     """A tie used a hundred times says more than one used once, but not a hundred times more."""
     return math.sqrt(weight) if weight > FAINT else weight / math.sqrt(FAINT)
 
 
 @tight
-def softened_total(weights: Weights) -> float:
-    total = 0.0
+def weigh(weights: Weights) -> tuple[float, float, float]:
+    """The sums of the weights as they are, softened and squared."""
+    total = softened = squares = 0.0
     for weight in weights:
-        total += soften(weight)
-    return total
+        total += weight
+        softened += soften(weight)
+        squares += np.float64(weight) * weight
+    return total, softened, squares
 
 
 def recall(history: History, spans: Nodes, exposure: Floats, population: int) -> Evidence:
@@ -104,16 +120,16 @@ def recall(history: History, spans: Nodes, exposure: Floats, population: int) ->
     among which a tie could fall.
     """
     nodes = spans.size
-    strength, dispersion, share = np.zeros((3, nodes))
-    evidence = Evidence(empty_graph(nodes, history.ages.size + 1), strength, dispersion, share, population)
+    graph, figures = empty_graph(nodes, history.ages.size + 1), (np.empty(nodes), np.empty(nodes), np.zeros(nodes))
+    evidence = Evidence(graph, *figures, population)
 
     def work(first: int, last: int) -> None:
         _recall(history, first, last, spans, exposure, evidence, np.zeros(nodes, np.float32))
 
     middle = in_halves(work, history.starts, history.ages.size * int(np.count_nonzero(spans)) // max(nodes, 1))
     if middle < nodes:
-        _close_gap(evidence.graph, middle, history.starts[middle])
-    return evidence._replace(graph=trimmed(evidence.graph))
+        _close_gap(graph, middle, history.starts[middle])
+    return Evidence(trimmed(graph), *figures, population)
 
 
 def _close_gap(graph: Graph, node: int, written_from: int) -> None:
@@ -186,16 +202,17 @@ def survey(history: History, labels: Nodes, count: int, spans: Nodes, length: in
     halves = np.zeros((2, 4, count, length))
 
     def work(first: int, last: int) -> None:
-        _survey(history, first, last, labels, spans, Series(*halves[int(first > 0)]))
+        _survey(history, first, last, labels, spans, halves[int(first > 0)])
 
     in_halves(work, history.starts, history.ages.size)
     return Series(*(halves[0] + halves[1]))
 
 
 @tight
-def _survey(history: History, first_node: int, last_node: int, labels: Nodes, spans: Nodes, series: Series) -> None:
+def _survey(history: History, first_node: int, last_node: int, labels: Nodes, spans: Nodes, sums: Floats) -> None:
+    series, step = Series(sums[0], sums[1], sums[2], sums[3]), np.uint64(1)
     for node in range(first_node, last_node):
-        label, tie, last = labels[node], history.starts[node], history.starts[node + 1]
+        label, tie, last = labels[node], np.uint64(history.starts[node]), np.uint64(history.starts[node + 1])
         while label != NOWHERE and tie < last and history.ages[tie] < spans[node]:
             age = history.ages[tie]
             inside = across = total = squares = 0.0
@@ -205,7 +222,7 @@ def _survey(history: History, first_node: int, last_node: int, labels: Nodes, sp
                 across += weight * (other == label ^ 1)
                 total += weight
                 squares += weight * weight
-                tie += 1
+                tie += step
             series.inside[label, age] += inside
             series.across[label, age] += across
             series.total[label, age] += total

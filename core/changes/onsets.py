@@ -9,7 +9,7 @@ from graphtide.core.arrays import Floats, Ints, Nodes, Weights
 from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import Pull, support
 from graphtide.core.changes.history import History
-from graphtide.core.compiled import tight
+from graphtide.core.compiled import inner, tight
 from graphtide.core.graph import NOWHERE
 from graphtide.core.parallel import in_halves
 
@@ -25,7 +25,7 @@ class Shifts(NamedTuple):
     after: Floats
 
 
-@tight
+@inner
 def step_gain(part: float, whole: float, earlier_part: float, earlier_whole: float) -> float:
     """Log-likelihood gained by giving two binomial samples a rate each."""
     gain, rate = 0.0, (part + earlier_part) / (whole + earlier_whole)
@@ -35,6 +35,15 @@ def step_gain(part: float, whole: float, earlier_part: float, earlier_whole: flo
         if trials - hits > TINY and rate < 1:
             gain += (trials - hits) * math.log((trials - hits) / (trials * (1 - rate)))
     return gain
+
+
+@inner
+def sum_of(series: Floats) -> float:
+    """numba's own sum takes ten times as long to compile."""
+    so_far = 0.0
+    for value in series:
+        so_far += value
+    return so_far
 
 
 def find_shifts(parts: Floats, wholes: Floats) -> Shifts:
@@ -47,28 +56,39 @@ def find_shifts(parts: Floats, wholes: Floats) -> Shifts:
 @tight
 def _find_shifts(parts: Floats, wholes: Floats, shifts: Shifts) -> None:
     for row in range(parts.shape[0]):
-        all_parts = all_wholes = part = whole = 0.0
-        for age in range(parts.shape[1]):
-            all_parts += parts[row, age]
-            all_wholes += wholes[row, age]
-        for age in range(parts.shape[1]):
-            part += parts[row, age]
-            whole += wholes[row, age]
-            if wholes[row, age] == 0 or all_wholes - whole < 1e-9 * all_wholes:
-                continue
-            gain = step_gain(part, whole, all_parts - part, all_wholes - whole)
-            if gain > shifts.gain[row]:
-                shifts.span[row], shifts.gain[row] = age + 1, gain
-                shifts.before[row], shifts.after[row] = (all_parts - part) / (all_wholes - whole), part / whole
+        shifts.span[row], shifts.gain[row], shifts.before[row], shifts.after[row] = find_shift(parts[row], wholes[row])
 
 
-def find_silences(volumes: Floats, traffic: Floats) -> tuple[Ints, Floats, Floats]:
-    """For each row, how many windows it has been silent, its volume since, and what its usual share would have been."""
-    heard, passed = volumes.cumsum(axis=1), traffic.cumsum(axis=1)
-    expected = (heard[:, -1:] - heard) / (passed[:, -1:] - passed + TINY) * passed
-    missing = np.where(heard <= HUSH * expected, expected - heard / HUSH, 0.0)
-    at = np.arange(len(heard)), missing.argmax(axis=1)
-    return at[1] + 1, heard[at], np.where(missing[at] > 0, expected[at], 0.0)
+@inner
+def find_shift(parts: Floats, wholes: Floats) -> tuple[int, float, float, float]:
+    """One row of `Shifts`."""
+    all_parts, all_wholes = sum_of(parts), sum_of(wholes)
+    part = whole = 0.0
+    shift = 0, 0.0, 0.0, 0.0
+    for age in range(parts.size):
+        part += parts[age]
+        whole += wholes[age]
+        if wholes[age] == 0 or all_wholes - whole < 1e-9 * all_wholes:
+            continue
+        gain = step_gain(part, whole, all_parts - part, all_wholes - whole)
+        if gain > shift[1]:
+            shift = age + 1, gain, (all_parts - part) / (all_wholes - whole), part / whole
+    return shift
+
+
+@inner
+def find_silence(volumes: Floats, traffic: Floats) -> tuple[int, float, float]:
+    """How many windows a group has been silent, its volume since, and what its usual share would have been."""
+    all_heard, all_passed = sum_of(volumes), sum_of(traffic)
+    heard = passed = most_missing = 0.0
+    silence = 1, volumes[0], 0.0
+    for age in range(volumes.size):
+        heard += volumes[age]
+        passed += traffic[age]
+        expected = (all_heard - heard) / (all_passed - passed + TINY) * passed
+        if expected - heard / HUSH > most_missing:
+            most_missing, silence = expected - heard / HUSH, (age + 1, heard, expected)
+    return silence
 
 
 def find_strays(history: History, labels: Nodes, spans: Nodes, pull: Pull, population: int, bar: float) -> Nodes:
@@ -121,7 +141,7 @@ def _find_strays(
             spans[node] = span
 
 
-@tight
+@inner
 def _strayed_since(history: History, labels: Nodes, node: int, last: int, rival: int, pull: Pull) -> tuple[int, float]:
     home, first = labels[node], history.starts[node]
     all_home = all_rival = everything = at_home = at_rival = total = best = 0.0
@@ -149,7 +169,7 @@ def _strayed_since(history: History, labels: Nodes, node: int, last: int, rival:
     return span, best
 
 
-@tight
+@inner
 def _dispersion(history: History, node: int, span: int, population: int, pairs: Weights) -> float:
     """The weight of one independent observation. A tie that is used again and again is still one tie."""
     first = last = history.starts[node]
@@ -159,6 +179,6 @@ def _dispersion(history: History, node: int, span: int, population: int, pairs: 
     total = squares = 0.0
     for other in history.neighbours[first:last]:
         total += pairs[other]
-        squares += pairs[other] ** 2
+        squares += pairs[other] * pairs[other]
         pairs[other] = 0
     return max(squares / total - total / population, 1e-3)

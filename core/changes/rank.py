@@ -5,13 +5,15 @@ Michailidis). In a sparse stream it is sharper to threshold the spectrum of the 
 """
 
 import math
+import statistics
 from typing import NamedTuple
 
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats
 from graphtide.core.boundaries.evidence import TINY
-from graphtide.core.compiled import kernel, tight
+from graphtide.core.changes.onsets import sum_of
+from graphtide.core.compiled import inner, tight
 
 TOLERANCE = 0.05  # of a block's root weight: a difference too small to matter, however sure
 SWAY = 0.15  # more tolerance for each e-fold that a group's share of traffic moved, as no reading of that is exact
@@ -22,16 +24,12 @@ class Difference(NamedTuple):
     span: int  # windows since the change
     spectrum: Floats  # eigenvalue magnitudes in units of the noise edge, largest first
     scores: Floats  # the difference itself, in standard deviations
+    strength: float  # the sum of the eigenvalues that count for the rank, or the largest if none does
 
     @property
     def rank(self) -> int:
         """The thresholded rank: how many eigenvalues stand above the noise edge."""
         return int(np.count_nonzero(self.spectrum > 1))
-
-    @property
-    def strength(self) -> float:
-        """The sum of the eigenvalues that count for the rank, or the largest if none does."""
-        return float(self.spectrum[: max(self.rank, 1)].sum())
 
 
 def strongest_difference(tables: Floats, spans: range, dispersion: float, contrast: float, fixed: Bools) -> Difference:
@@ -42,47 +40,66 @@ def strongest_difference(tables: Floats, spans: range, dispersion: float, contra
     window's own margins. That would explain away a birth or death too, so the groups marked `fixed` follow only
     the total.
     """
-    tables = tables / dispersion
-    rows, columns = tables.sum(axis=2), tables.sum(axis=1)
-    whole = rows.sum(axis=1, keepdims=True) + TINY
-    if fixed.any():
-        rows, columns = (np.where(fixed, whole, margin) for margin in (rows, columns))
-    scores = np.zeros((len(spans), *tables.shape[1:]))
-    chance = rows[:, :, None] * (columns / whole)[:, None, :]
-    running = tables.cumsum(axis=0), chance.cumsum(axis=0), rows.cumsum(axis=0)
-    for index, span in enumerate(spans):
-        _score(*running, span, contrast, scores[index])
-    spectra = np.sort(np.abs(np.linalg.eigvalsh(scores)))[:, ::-1] / (2 * math.sqrt(tables.shape[1]))
-    found = zip(spans, spectra, scores, strict=True)
-    return max(map(Difference._make, found), key=lambda difference: difference.strength)
+    _, groups, _ = tables.shape
+    seen, chance, volume = tables / dispersion, np.empty(tables.shape), np.zeros(tables.shape[:2])
+    scores = np.empty((len(spans), groups, groups))
+    _accumulate(seen, fixed, chance, volume, np.empty(groups))
+    _score(seen, chance, volume, spans.start, contrast, scores, np.empty(groups))
+    spectra = np.sort(np.abs(np.linalg.eigvalsh(scores)))[:, ::-1] / (2 * math.sqrt(groups))
+    strengths = [sum(value for value in values if value > 1) or values[0] for values in spectra.tolist()]
+    best = strengths.index(max(strengths))
+    return Difference(spans[best], spectra[best], scores[best], strengths[best])
 
 
-@kernel
-def _score(seen: Floats, chance: Floats, volume: Floats, span: int, contrast: float, scores: Floats) -> None:
-    """Fill in each block's difference in standard deviations. The inputs are running sums over windows.
+@tight
+def _accumulate(seen: Floats, fixed: Bools, chance: Floats, volume: Floats, received: Floats) -> None:
+    """Make running sums over windows of the tables, of what their margins predict, and of their rows' margins."""
+    for age in range(len(seen)):
+        table, sent = seen[age], volume[age]
+        for group in range(fixed.size):
+            sent[group], received[group] = sum_of(table[group]), sum_of(table[:, group])
+        whole = sum_of(sent) + TINY
+        for group in range(fixed.size):
+            if fixed[group]:
+                sent[group] = received[group] = whole
+        for row in range(fixed.size):
+            for column in range(fixed.size):
+                chance[age, row, column] = sent[row] * (received[column] / whole)
+                if age:
+                    chance[age, row, column] += chance[age - 1, row, column]
+                    table[row, column] += seen[age - 1, row, column]
+            if age:
+                sent[row] += volume[age - 1, row]
+
+
+@tight
+def _score(
+    seen: Floats, chance: Floats, volume: Floats, shortest: int, contrast: float, scores: Floats, sway: Floats
+) -> None:
+    """Fill in each block's difference in standard deviations, for each span from the `shortest` on.
 
     When a group gets busier, the ties inside it may grow with its activity or with the square of it. A block
     differs only by as much as it differs under both readings.
     """
-    part = volume[span - 1].sum() / (volume[-1].sum() + TINY)
-    sway = np.empty(len(scores))
-    for row in range(len(scores)):
-        late, early = volume[span - 1, row], volume[-1, row] - volume[span - 1, row]
-        sway[row] = min(abs(math.log((late * (1 - part) + 1) / (early * part + 1))), 1.0)
-    for row in range(len(scores)):
-        for column in range(row + 1):
-            after = (seen[span - 1, row, column] + seen[span - 1, column, row]) / 2
-            before = (seen[-1, row, column] + seen[-1, column, row]) / 2 - after
-            tolerance = contrast * (TOLERANCE + SWAY * (sway[row] + sway[column]))
-            exposed = chance[span - 1, row, column] + chance[span - 1, column, row]
-            score = _deviation(after, before, exposed, chance[-1, row, column] + chance[-1, column, row], tolerance)
-            if row == column:
-                other = _deviation(after, before, volume[span - 1, row], volume[-1, row], tolerance)
-                score = min(max(0.0, min(score, other)), max(score, other))
-            scores[row, column] = scores[column, row] = score
+    for trial in range(len(scores)):
+        late = shortest + trial - 1
+        part = sum_of(volume[late]) / (sum_of(volume[-1]) + TINY)
+        for row in range(sway.size):
+            since, until = volume[late, row], volume[-1, row] - volume[late, row]
+            sway[row] = min(abs(math.log((since * (1 - part) + 1) / (until * part + 1))), 1.0)
+            for column in range(row + 1):
+                after = (seen[late, row, column] + seen[late, column, row]) / 2
+                before = (seen[-1, row, column] + seen[-1, column, row]) / 2 - after
+                tolerance = contrast * (TOLERANCE + SWAY * (sway[row] + sway[column]))
+                exposed = chance[late, row, column] + chance[late, column, row]
+                score = _deviation(after, before, exposed, chance[-1, row, column] + chance[-1, column, row], tolerance)
+                if row == column:
+                    other = _deviation(after, before, volume[late, row], volume[-1, row], tolerance)
+                    score = min(max(0.0, min(score, other)), max(score, other))
+                scores[trial, row, column] = scores[trial, column, row] = score
 
 
-@tight
+@inner
 def _deviation(after: float, before: float, exposed: float, all_exposed: float, tolerance: float) -> float:
     """The root of a Poisson count has variance 1/4 whatever its mean (Anscombe). The larger sample is scaled down."""
     part = exposed / (all_exposed + TINY)
@@ -98,5 +115,5 @@ def thresholded_rank(table: Floats) -> int:
     normalised = table / np.sqrt(np.outer(volume, volume))
     if len(table) < 2:
         return len(table)
-    threshold = max(RANK_THRESHOLD * np.median(np.diag(normalised) - volume / volume.sum()), 1e-6)
+    threshold = max(RANK_THRESHOLD * statistics.median((normalised.diagonal() - volume / volume.sum()).tolist()), 1e-6)
     return int(np.count_nonzero(np.linalg.eigvalsh((normalised + normalised.T) / 2) > threshold))

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from graphtide.core.arrays import Floats, Ints, Nodes
-from graphtide.core.compiled import tight
-from graphtide.core.graph import Graph, empty_graph, row, trimmed
+from graphtide.core.arrays import Floats, Ints, Nodes, Weights
+from graphtide.core.compiled import inner, tight
+from graphtide.core.graph import Graph, empty_graph, reserve, row, trimmed
 
 GRAIN = 2.0**-16  # weights are multiples of this, which makes their sums exact
 HEAVIEST = 2.0**16
@@ -32,41 +32,48 @@ def tame(weights: Floats) -> Floats:
 
 def pair_up(sources: Nodes, targets: Nodes, weights: Floats, nodes: int) -> Graph:
     """The symmetric graph of summed weights, with each row in order of neighbour."""
-    unsorted = empty_graph(nodes, 2 * sources.size)
-    (np.bincount(sources, minlength=nodes) + np.bincount(targets, minlength=nodes)).cumsum(out=unsorted.starts[1:])
-    graph = empty_graph(nodes, 2 * sources.size)
-    _scatter(sources, targets, weights, unsorted, unsorted.starts.copy())
-    _transpose(unsorted, graph, unsorted.starts.copy(), np.empty(2 * sources.size))
+    unsorted, graph = empty_graph(nodes, 2 * sources.size), empty_graph(nodes, 2 * sources.size)
+    _pair_up(sources, targets, weights, unsorted, graph)
     return trimmed(graph)
 
 
 @tight
-def _scatter(sources: Nodes, targets: Nodes, weights: Floats, graph: Graph, cursor: Ints) -> None:
+def _pair_up(sources: Nodes, targets: Nodes, weights: Floats, unsorted: Graph, graph: Graph) -> None:
     for event in range(sources.size):
-        for node, other in ((sources[event], targets[event]), (targets[event], sources[event])):
-            graph.neighbours[cursor[node]], graph.weights[cursor[node]] = other, weights[event]
-            cursor[node] += 1
-
-
-@tight
-def _transpose(unsorted: Graph, graph: Graph, cursor: Ints, sums: Floats) -> None:
-    """Transposing a symmetric graph sorts its rows, which puts the repeats of a pair side by side."""
-    nodes = cursor.size - 1
-    for node in range(nodes):
+        unsorted.starts[np.uint32(sources[event] + 1)] += 1
+        unsorted.starts[np.uint32(targets[event] + 1)] += 1
+    reserve(unsorted.starts)
+    for node in range(graph.starts.size):
+        graph.starts[node] = unsorted.starts[node]
+    for event in range(sources.size):
+        source, target, weight = np.uint32(sources[event]), np.uint32(targets[event]), np.float32(weights[event])
+        _append(unsorted, source, target, weight)
+        _append(unsorted, target, source, weight)
+    # Transposing a symmetric graph sorts its rows, which puts the repeats of a pair side by side.
+    for node in range(graph.starts.size - 1):
         for tie in row(unsorted.starts, node):
-            other = unsorted.neighbours[tie]
-            graph.neighbours[cursor[other]], sums[cursor[other]] = node, unsorted.weights[tie]
-            cursor[other] += 1
+            _append(graph, unsorted.neighbours[tie], np.uint32(node), unsorted.weights[tie])
+    _sum_repeats(graph, unsorted.starts)
+
+
+@inner
+def _append(graph: Graph, node: np.uint32, other: np.uint32, weight: np.float32) -> None:
+    cursors = graph.starts[1:]
+    place = np.uint64(cursors[node])
+    cursors[node] += 1
+    graph.neighbours[place], graph.weights[place] = other, weight
+
+
+@inner
+def _sum_repeats(graph: Graph, old_starts: Ints) -> None:
     end = 0
-    for node in range(nodes):
+    for node in range(old_starts.size - 1):
         last, total = -1, 0.0
-        for tie in range(unsorted.starts[node], cursor[node]):
+        for tie in row(old_starts, node):
             other = graph.neighbours[tie]
-            if other != last:
-                last, total = other, 0.0
-                end += 1
-            total += sums[tie]
-            graph.neighbours[end - 1], graph.weights[end - 1] = other, total
+            end += other != last
+            last, total = other, total * (other == last) + graph.weights[tie]
+            graph.neighbours[np.uint32(end - 1)], graph.weights[np.uint32(end - 1)] = other, total
         graph.starts[node + 1] = end
 
 
@@ -75,43 +82,62 @@ def temper(graph: Graph, usual: Floats) -> tuple[Graph, Floats]:
 
     Returns the damped graph, and each node's share of this window before hubs and bursts were damped.
     """
-    weights = graph.weights.copy()
-    degrees = np.zeros(usual.size)
-    _damp_pairs(Graph(graph.starts, graph.neighbours, weights), degrees, np.zeros(256))
-    total = degrees.sum()
-    if total == 0:
-        return graph, degrees
-    mean = total / np.count_nonzero(degrees)
-    busy = np.maximum(degrees, SLACK)
-    calm = np.minimum(1, (BURST * np.maximum(usual * total, mean) + SLACK) / busy) ** 2
-    if not usual.any():
-        calm[:] = 1
-    modest = np.minimum(1, (HUB * mean + SLACK) / busy)
-    damped = Graph(graph.starts, graph.neighbours, weights)
-    if min(calm.min(), modest.min()) < 1:
-        _damp_nodes(damped, calm, modest)
-    return damped, degrees / total
+    damped, shares = Graph(graph.starts, graph.neighbours, graph.weights.copy()), np.zeros(usual.size)
+    if damped.weights.size:
+        _temper(damped, usual, shares, np.zeros(256), np.empty(usual.size), np.empty(usual.size))
+    return damped, shares
 
 
 @tight
-def _damp_pairs(graph: Graph, degrees: Floats, mass: Floats) -> None:
-    """Weight grows only logarithmically above the level under which a quarter of all weight lies."""
-    total = 0.0
-    for weight in graph.weights:
-        mass[int(min(weight + 0.5, mass.size - 1))] += weight
+def _temper(graph: Graph, usual: Floats, shares: Floats, mass: Floats, calm: Floats, modest: Floats) -> None:
+    _damp_pairs(graph, shares, _level(graph.weights, mass))
+    total, active, is_first = 0.0, 0, True
+    for node in range(shares.size):
+        total += shares[node]
+        active += shares[node] > 0
+        is_first &= usual[node] == 0
+    mean, all_tame = total / active, True
+    for node in range(shares.size):
+        busy = max(shares[node], SLACK)
+        allowed = 1.0 if is_first else min(1.0, (BURST * max(usual[node] * total, mean) + SLACK) / busy)
+        calm[node], modest[node] = allowed * allowed, min(1.0, (HUB * mean + SLACK) / busy)
+        all_tame &= min(calm[node], modest[node]) == 1
+        shares[node] /= total
+    if not all_tame:
+        _damp_nodes(graph, calm, modest)
+
+
+@inner
+def _level(weights: Weights, mass: Floats) -> int:
+    """The whole number under which a quarter of all weight lies."""
+    total = light = 0.0
+    for weight in weights:
         total += weight
-    level, below = 1, mass[0] + mass[1]
+        light += weight * (weight < 1.5)
+    if light >= total / 4:  # as in most streams
+        return 1
+    for weight in weights:
+        mass[int(min(weight + 0.5, mass.size - 1))] += weight
+    level, below = 1, light
     while below < total / 4:
         level += 1
         below += mass[level]
+    return level
+
+
+@inner
+def _damp_pairs(graph: Graph, degrees: Floats, level: int) -> None:
+    """Weight grows only logarithmically above the level."""
     for node in range(degrees.size):
+        degree = 0.0
         for tie in row(graph.starts, node):
             if graph.weights[tie] > level:
                 graph.weights[tie] = level * (1 + math.log(graph.weights[tie] / level))
-            degrees[node] += graph.weights[tie]
+            degree += graph.weights[tie]
+        degrees[node] = degree
 
 
-@tight
+@inner
 def _damp_nodes(graph: Graph, calm: Floats, modest: Floats) -> None:
     """A tie between two nodes that burst together keeps its weight: that is a new group, not spam."""
     for node in range(calm.size):

@@ -1,6 +1,7 @@
 """From graphs to points of the manifold, and back."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,29 @@ def laplacian(adjacency: Any) -> Floats:
     >>> laplacian([[0, 2], [2, 0]]).tolist()
     [[2.0, -2.0], [-2.0, 2.0]]
     """
-    weights = as_symmetric(adjacency)
-    degrees: Floats = weights.sum(axis=-1, keepdims=True)
-    return degrees * np.eye(weights.shape[-1]) - weights
+    return _laplacian(as_symmetric(adjacency))
+
+
+def _laplacian(weights: Floats) -> Floats:
+    return _add_to_diagonal(0.0 - weights, weights.sum(axis=-1))
+
+
+def _add_to_diagonal(matrix: Floats, values: Floats | float) -> Floats:
+    np.einsum("...ii->...i", matrix)[...] += values
+    return matrix
+
+
+@lru_cache(64)
+def _normal(size: int) -> Floats:
+    """Of the reflection H = I − normal·normalᵀ that swaps the constant vector with the last axis."""
+    normal = np.full(size, size**-0.5)
+    normal[-1] += 1
+    return normal / np.sqrt(normal[-1])  # type: ignore[no-any-return]
 
 
 def _reflect(matrix: Floats) -> Floats:
-    """H·M·H for the reflection H that swaps the constant vector with the last axis. It costs n², not n³."""
-    size = matrix.shape[-1]
-    normal = np.full(size, size**-0.5)
-    normal[-1] += 1
-    normal /= np.sqrt(normal[-1])  # so that H = I − normal·normalᵀ
+    """H·M·H, at a cost of n², not n³."""
+    normal = _normal(matrix.shape[-1])
     image = matrix @ normal
     image -= (image @ normal)[..., None] * (normal / 2)
     update: Floats = image[..., None] * normal
@@ -43,10 +56,15 @@ def to_point(adjacency: Any, bias: float = BIAS) -> Floats:
     >>> np.linalg.eigvalsh(to_point(np.ones((3, 3)), bias=0)).round(9).tolist()
     [3.0, 3.0]
     """
-    full = laplacian(adjacency)
-    if full.shape[-1] < 2:
+    weights = as_symmetric(adjacency)
+    if weights.shape[-1] < 2:
         raise InputError("a graph needs at least two nodes to be a point of the manifold")
-    return _reflect(full)[..., :-1, :-1] + bias * np.eye(full.shape[-1] - 1)
+    return point_of(weights, bias)
+
+
+def point_of(weights: Floats, bias: float) -> Floats:
+    """`to_point` for an array that is known to be sound."""
+    return _add_to_diagonal(_reflect(_laplacian(weights))[..., :-1, :-1].copy(), bias)
 
 
 def to_graph(point: Floats, bias: float = BIAS) -> Floats:

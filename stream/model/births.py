@@ -3,12 +3,12 @@
 import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes
-from graphtide.core.boundaries.bisection import bisect
+from graphtide.core.boundaries.bisection import bisect, fill_with_noise
 from graphtide.core.boundaries.discovery import propose
 from graphtide.core.boundaries.evidence import NEARLY_ALL, TINY
 from graphtide.core.boundaries.regions import Regions, measure
 from graphtide.core.graph import NOWHERE, per_node, totals
-from graphtide.stream.model.doubt import BOTH_ENDS, Doubt, looks, noise
+from graphtide.stream.model.doubt import BOTH_ENDS, Doubt, looks, noise_seed
 from graphtide.stream.model.memory import SHORTEST
 from graphtide.stream.model.partition import Partition
 from graphtide.stream.model.splits import BRIEF_TIES
@@ -63,7 +63,8 @@ def _search(partition: Partition, spans: Nodes, span: int, doubt: Doubt, min_siz
             return
         labels = per_node(np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32), labels, NOWHERE)
         labels[~waiting] = NOWHERE
-        lean = noise(memory, labels.size, carving)
+        lean = np.empty(labels.size)
+        fill_with_noise(lean, noise_seed(memory, carving))
         bisect(evidence, labels, int(wanted.sum()), lean)
         labels, count = (
             np.where(labels == NOWHERE, NOWHERE, 2 * labels + (lean > 0)).astype(np.int32),
@@ -80,7 +81,7 @@ def _is_real(regions: Regions, partition: Partition, doubt: Doubt, min_size: int
     """Whether candidates are more than chance, and more than a tree or a faint leaning."""
     if (real := has_cycles(regions, min_size)).any():
         real &= regions.share < NEARLY_ALL
-        real &= regions.gain() > regions.cost(partition.memory.population) + doubt.surplus
+        real &= regions.gain > regions.cost + doubt.surplus
     if real.any() and (known := partition.regions).volume.any():
         typical = np.average(known.cohesion - known.chance, weights=known.volume)
         as_tight = regions.cohesion - regions.chance > AS_TIGHT * typical

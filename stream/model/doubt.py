@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from graphtide.core.arrays import Bools, Floats, Nodes
-from graphtide.core.boundaries.bisection import scramble
 from graphtide.core.changes.history import Series
 from graphtide.core.changes.onsets import Shifts, find_shifts
 from graphtide.core.graph import totals
@@ -51,6 +50,6 @@ def looks(memory: Memory) -> tuple[int, int]:
     return 1, (memory.length, 2, 4, 2)[memory.tick % 4]
 
 
-def noise(memory: Memory, count: int, draw: int) -> Floats:
-    """Random first guesses that are the same on a replay."""
-    return scramble(count, memory.tick * 1_000_003 + draw)
+def noise_seed(memory: Memory, draw: int) -> int:
+    """For random first guesses that are the same on a replay."""
+    return memory.tick * 1_000_003 + draw

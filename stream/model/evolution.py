@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from graphtide.core.arrays import Bools
 from graphtide.core.boundaries.evidence import NEARLY_ALL
 from graphtide.core.boundaries.merging import THICK, mergeable
-from graphtide.core.boundaries.regions import disconnected, relax
+from graphtide.core.boundaries.regions import Regions, disconnected, relax
+from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE, contract, per_node
 from graphtide.stream.model.births import discover
 from graphtide.stream.model.doubt import Doubt
@@ -77,12 +79,20 @@ def _prune(partition: Partition, min_size: int) -> None:
     One that is asleep is left as it is, even if it has outslept its memory.
     """
     astray = disconnected(partition.memory.graph, partition.labels, partition.count)
-    if partition.asleep.any():
+    if np.count_nonzero(partition.asleep):
         newcomers = partition.labels != partition.memory.nodes.home
         astray = np.where(per_node(partition.asleep, partition.labels, False), newcomers, astray)
-    if astray.any():
+    if np.count_nonzero(astray):
         partition.assign(astray, NOWHERE)
-    regions = partition.regions
-    faded = regions.gain() < FADED * regions.cost(partition.memory.population)
-    faded &= (regions.volume / regions.dispersion > THICK * regions.size) & (regions.share < NEARLY_ALL)
-    partition.release((regions.size > 0) & (faded | (regions.size < min_size)))
+    gone = np.empty(partition.count, np.bool_)
+    _mark_gone(partition.regions, min_size, gone)
+    partition.release(gone)
+
+
+@tight
+def _mark_gone(regions: Regions, min_size: int, gone: Bools) -> None:
+    for label in range(gone.size):
+        size = regions.size[label]
+        is_thick = regions.volume[label] / regions.dispersion[label] > THICK * size
+        faded = is_thick and regions.share[label] < NEARLY_ALL and regions.gain[label] < FADED * regions.cost[label]
+        gone[label] = size > 0 and (faded or size < min_size)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
+from itertools import accumulate
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from graphtide.core.boundaries.evidence import LEAST_DISPERSION, Evidence
 from graphtide.core.changes import history
 from graphtide.core.changes.history import History, Series
 from graphtide.core.changes.snapshot import pair_up, tame, temper
-from graphtide.core.graph import NOWHERE, Graph, totals
+from graphtide.core.compiled import tight
+from graphtide.core.graph import NOWHERE, Graph
 from graphtide.stream.model.snapshots import Edges
 
 ENOUGH_TIES = 40  # distinct ties per member, beyond which older windows add cost and no certainty
@@ -40,7 +42,7 @@ class NodeState:
         if added:
             for column in fields(self):
                 values = getattr(self, column.name)
-                setattr(self, column.name, np.append(values, np.zeros(added, values.dtype)))
+                setattr(self, column.name, np.concatenate((values, np.zeros(added, values.dtype))))
             self.home[-added:] = NOWHERE
             self.kept[-added:] = self.reach[-added:] = windows
 
@@ -78,7 +80,7 @@ class Memory:
     @property
     def exposure(self) -> Floats:
         """The softened weight of the last 0, 1, 2 and more windows."""
-        return np.cumsum([0.0, *self.softened])
+        return np.array([0.0, *accumulate(self.softened)])
 
     def traffic_within(self, spans: Ints | Floats) -> Floats:
         """A row of `traffic` for each span, with zeros beyond it."""
@@ -94,25 +96,19 @@ class Memory:
         nodes.grow(node_count, self.length)
         sources, targets, weights = edges
         snapshot, shares = temper(pair_up(sources, targets, tame(weights), node_count), nodes.usual)
-        nodes.reach = np.minimum(nodes.reach + 1, longest)
-        # After a change the windows before it stay for a while, to date it against.
-        nodes.kept = np.minimum(np.maximum(nodes.kept, np.minimum(nodes.kept + 1, nodes.reach + SHORTEST)), longest)
+        _grow_older(nodes.reach, nodes.kept, longest)
         self.ties = list(history.advance(self.history, snapshot, nodes.kept))
-        self.traffic = [float(snapshot.weights.sum(dtype=np.float64)), *self.traffic[: longest - 1]]
-        self.softened = [history.softened_total(snapshot.weights), *self.softened[: longest - 1]]
-        self.population, self.active = int(np.count_nonzero(self.remembered())), int(np.count_nonzero(shares))
-        typical = float(np.einsum("i,i", snapshot.weights, snapshot.weights, dtype=np.float64) + 1e-9) / (
-            self.traffic[0] + 1e-9
-        )
-        self.dispersion = max(typical - self.traffic[0] / max(self.active, 1) ** 2, LEAST_DISPERSION * typical)
+        traffic, softened, squares = history.weigh(snapshot.weights)
+        self.traffic, self.softened = [traffic, *self.traffic[: longest - 1]], [softened, *self.softened[: longest - 1]]
+        self.population, self.active = int(np.count_nonzero(self.remembered())), int(np.count_nonzero(shares > 0))
+        typical = (squares + 1e-9) / (traffic + 1e-9)
+        self.dispersion = max(typical - traffic / max(self.active, 1) ** 2, LEAST_DISPERSION * typical)
         self.tie_ends = snapshot.weights.size
         self.tick += 1
         return snapshot, shares
 
     def learn_shares(self, shares: Floats) -> None:
-        nodes = self.nodes
-        nodes.known = np.minimum(nodes.known + 1, USUAL_OVER)
-        nodes.usual += (shares - nodes.usual) / nodes.known
+        _learn_shares(shares, self.nodes.known, self.nodes.usual)
 
     def recall(self, spans: Nodes) -> Evidence:
         return history.recall(self.history, spans, self.exposure, max(self.population, 1))
@@ -123,16 +119,39 @@ class Memory:
     def shed(self, evidence: Evidence, count: int) -> None:
         """Let the oldest window go in each community that has ties enough without it."""
         nodes = self.nodes
-        distinct, stored = np.diff(evidence.graph.starts), np.diff(self.graph.starts)
-        # Rows that were not recalled have no count of distinct ties.
-        degree = np.minimum(np.where(distinct > 0, distinct, stored * (nodes.home == NOWHERE)), 2.0 * ENOUGH_TIES)
-        slots = nodes.home + 1
-        thick = totals(slots, count + 1, degree) > ENOUGH_TIES * totals(slots, count + 1, np.sign(degree))
-        if thick.any():
-            longest = np.where(thick[slots], np.maximum(nodes.reach - 1, SHORTEST - 1), self.length + 1)
-            nodes.reach = np.minimum(nodes.reach, longest, dtype=np.int32)
-            nodes.kept = np.minimum(nodes.kept, longest, dtype=np.int32)
+        surplus = np.zeros(count + 1, np.int64)
+        _shed(evidence.graph.starts, self.history.starts, nodes.home, surplus, nodes.reach, nodes.kept)
 
     def keep(self, wanted: Bools, new_number: Nodes) -> None:
         self.nodes.keep(wanted)
         self.ties = list(history.renumber(self.history, new_number))
+
+
+@tight
+def _grow_older(reach: Nodes, kept: Nodes, longest: int) -> None:
+    for node in range(reach.size):
+        reach[node] = min(reach[node] + 1, longest)
+        # After a change the windows before it stay for a while, to date it against.
+        kept[node] = min(max(kept[node], min(kept[node] + 1, reach[node] + SHORTEST)), longest)
+
+
+@tight
+def _learn_shares(shares: Floats, known: Nodes, usual: Floats) -> None:
+    for node in range(shares.size):
+        known[node] = min(known[node] + 1, USUAL_OVER)
+        usual[node] += (shares[node] - usual[node]) / known[node]
+
+
+@tight
+def _shed(distinct: Ints, stored: Ints, home: Nodes, surplus: Ints, reach: Nodes, kept: Nodes) -> None:
+    """`distinct` and `stored` are the starts of the rows as they were recalled and as they are stored."""
+    for node in range(home.size):
+        degree = distinct[node + 1] - distinct[node]
+        if degree == 0 and home[node] == NOWHERE:  # a row that was not recalled has no count of distinct ties
+            degree = stored[node + 1] - stored[node]
+        if degree:
+            surplus[home[node]] += min(degree, 2 * ENOUGH_TIES) - ENOUGH_TIES
+    for node in range(home.size):
+        if surplus[home[node]] > 0:
+            longest = max(reach[node] - 1, SHORTEST - 1)
+            reach[node], kept[node] = min(reach[node], longest), min(kept[node], longest)

@@ -8,6 +8,7 @@ from graphtide.core.arrays import Bools, Ints, Nodes
 from graphtide.core.boundaries.evidence import Evidence
 from graphtide.core.boundaries.regions import Regions, measure
 from graphtide.core.changes.history import near
+from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE, per_node
 from graphtide.stream.model.memory import Memory
 
@@ -30,9 +31,8 @@ class Partition:
         self.memory, self.whole_graph = memory, whole_graph
         self.labels: Nodes = memory.nodes.home.copy()
         self.anchors: Nodes = self.labels.copy()
-        longest = np.zeros(lasted.size + 1, np.int32)
-        np.maximum.at(longest, self.labels, memory.nodes.reach)
-        self.lasted: Ints = np.minimum(np.minimum(lasted + 1, longest[:-1]), memory.length)
+        self.lasted: Ints = np.minimum(lasted + 1, memory.length)
+        _cap_by_members(self.lasted, self.labels, memory.nodes.reach, np.zeros(lasted.size + 1, np.int32))
         self.established = lasted.size  # labels below this stood before the window
         self.asleep: Bools = np.zeros(lasted.size, np.bool_)  # those that are silent, but for no longer than is usual
         self.changes: list[Change] = []
@@ -76,18 +76,16 @@ class Partition:
         if not self.whole_graph:
             self._watched = self._evidence = self._regions = None
 
-    def shorten(self, spans: Nodes | Ints) -> None:
+    def shorten(self, spans: Nodes) -> None:
         """Forget, for each node, the windows beyond its span. A span of 0 changes nothing."""
-        reach = self.memory.nodes.reach
-        if (shorter := (spans < reach) & (spans > 0)).any():
-            reach[shorter] = spans[shorter]
+        if _shorten(self.memory.nodes.reach, spans):
             self._evidence = self._regions = None
 
     def forget(self, labels: Ints, spans: Ints) -> None:
         """Cut the memory of whole communities back to a change."""
         if labels.size:
             self.lasted[labels] = np.minimum(self.lasted[labels], spans)
-            self.shorten(per_node(self.lasted, self.labels, 0))
+            self.shorten(per_node(self.lasted.astype(np.int32), self.labels, 0))
 
     def assign(self, nodes: Nodes | Bools, labels: Nodes | Ints | int) -> None:
         self.labels[nodes] = self.anchors[nodes] = labels
@@ -111,7 +109,7 @@ class Partition:
 
     def release(self, gone: Bools) -> None:
         """Leave the members of the marked labels in no community."""
-        if gone.any():
+        if np.count_nonzero(gone):
             self.anchors[per_node(gone, self.anchors, False)] = NOWHERE
             self.assign(per_node(gone, self.labels, False), NOWHERE)
 
@@ -123,6 +121,26 @@ class Partition:
         """Drop the labels that have no members, and give newcomers no longer a memory than their community's."""
         regions, reach = self.regions, self.memory.nodes.reach
         np.minimum(reach, per_node(self.lasted.astype(np.int32), self.labels, self.memory.length), out=reach)
-        if not (used := regions.size > 0).all():
+        if np.count_nonzero(regions.size) < self.count:
+            used = regions.size > 0
             self.labels = per_node((used.cumsum() - 1).astype(np.int32), self.labels, NOWHERE)
             self.lasted, self.asleep, self._regions = self.lasted[used], self.asleep[used], regions.only(used)
+
+
+@tight
+def _cap_by_members(lasted: Ints, labels: Nodes, reach: Nodes, longest: Nodes) -> None:
+    """No structure has lasted for longer than one of its members remembers."""
+    for node in range(labels.size):
+        if reach[node] > longest[labels[node]]:
+            longest[labels[node]] = reach[node]
+    for label in range(lasted.size):
+        lasted[label] = min(lasted[label], longest[label])
+
+
+@tight
+def _shorten(reach: Nodes, spans: Nodes) -> bool:
+    changed = False
+    for node in range(reach.size):
+        if 0 < spans[node] < reach[node]:
+            reach[node], changed = spans[node], True
+    return changed

@@ -8,7 +8,7 @@ import numpy as np
 from graphtide.core.arrays import Nodes
 from graphtide.core.changes.history import cross_table
 from graphtide.core.changes.rank import Difference, strongest_difference
-from graphtide.core.graph import NOWHERE
+from graphtide.core.graph import NOWHERE, per_node
 from graphtide.stream.model.habit import Habit
 from graphtide.stream.model.partition import Partition
 
@@ -37,8 +37,10 @@ class Blocks:
 
     def compare(self, partition: Partition, spans: range, length: int) -> Difference | None:
         memory, rest = partition.memory, self.fixed.size - 1
-        cells = np.append(self.cells, np.full(partition.labels.size - self.cells.size, rest, np.int32))
-        rows = np.flatnonzero(cells < rest).astype(np.int32)
+        cells = self.cells
+        if newcomers := partition.labels.size - cells.size:
+            cells = np.append(cells, np.full(newcomers, rest, np.int32))
+        rows = (cells < rest).nonzero()[0].astype(np.int32)
         if self.whole_graph:
             tables = cross_table(memory.history, cells, rest + 1, length, rows[:: 1 + rows.size // SAMPLE].copy())
             tables[:, :, rest] = 0  # hubs and passers-by come and go
@@ -46,7 +48,7 @@ class Blocks:
             tables = cross_table(memory.history, cells, rest + 1, length, rows)
             tables[:, rest, :] = tables[:, :, rest]
             tables[:, rest, rest] = np.maximum(memory.traffic[:length] - tables.sum(axis=(1, 2)), 0)
-        if not tables[spans[-1] :].any():
+        if not np.count_nonzero(tables[spans[-1] :]):
             return None
         return strongest_difference(tables, spans, memory.dispersion, partition.regions.contrast(), self.fixed)
 
@@ -80,7 +82,7 @@ class Episode:
     def explains(self, finding: Finding, partition: Partition) -> bool:
         """Whether the finding is on the same nodes, whose blocks are moving further the same way."""
         nodes, span = finding.nodes(), finding.difference.span
-        old = Finding(Difference(span, np.empty(0), self.scores), self.blocks, 0).nodes()
+        old = Finding(Difference(span, np.empty(0), self.scores, self.strength), self.blocks, 0).nodes()
         again = self.blocks.compare(partition, range(span, span + 1), finding.length)
         if again is None or 2 * np.count_nonzero(np.isin(nodes, old)) <= nodes.size:
             return False
@@ -141,8 +143,8 @@ class Detector:
         moved = np.count_nonzero(before != after) > MOVED * np.count_nonzero(before != NOWHERE)
         length = min(stored, LATEST + REFERENCE, int(memory.nodes.kept.min()))
         for labels in (before, after) if moved else (before,):
-            if length > 1 and labels.max(initial=NOWHERE) != NOWHERE:
-                trials.append((_by_community(labels), range(1, min(LATEST, length // 2) + 1), length))
+            if length > 1 and (count := int(labels.max(initial=NOWHERE)) + 1):
+                trials.append((_by_community(labels, count), range(1, min(LATEST, length // 2) + 1), length))
         if changes := [change for change in partition.changes if change.span < stored]:
             span = max(changes, key=lambda change: change.nodes.size).span
             nodes = np.unique(np.concatenate([change.nodes for change in changes]))
@@ -156,10 +158,10 @@ class Detector:
         return sorted(findings, key=lambda finding: -finding.difference.strength)
 
 
-def _by_community(labels: Nodes) -> Blocks:
-    count = min(int(labels.max()) + 1, CELLS)
-    cells = np.append(np.arange(labels.max() + 1) % count, count).astype(np.int32)[labels]
-    return Blocks(cells, np.zeros(count + 1, np.bool_), whole_graph=True)
+def _by_community(labels: Nodes, count: int) -> Blocks:
+    rest = min(count, CELLS)
+    cells = per_node(np.arange(count, dtype=np.int32) % CELLS, labels, rest)
+    return Blocks(cells, np.zeros(rest + 1, np.bool_), whole_graph=True)
 
 
 def _by_path(nodes: Nodes, before: Nodes, after: Nodes) -> Blocks:

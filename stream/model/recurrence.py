@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphtide.core.arrays import Nodes
+from graphtide.core.arrays import Floats, Nodes
 from graphtide.core.boundaries.evidence import TINY, cohesion_gain
+from graphtide.core.changes.history import Series
+from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE, overlaps, totals
 from graphtide.stream.model.doubt import Doubt
 from graphtide.stream.model.memory import Memory
@@ -27,16 +29,24 @@ class Portrait:
 
     def over(self, nodes: int) -> Nodes:
         """The labels, with the nodes that came later in no community."""
-        return np.pad(self.labels, (0, nodes - self.labels.size), constant_values=NOWHERE)
+        return np.concatenate((self.labels, np.full(nodes - self.labels.size, NOWHERE, np.int32)))
 
 
 def _fit(memory: Memory, labels: Nodes) -> float:
     """What a partition gains on the newest window, in nats."""
     count = int(labels.max(initial=NOWHERE)) + 1
     series = memory.survey(labels, count, np.ones(labels.size, np.int32))
-    total, size = series.total[:, 0], totals(labels, count)
-    chance = total / memory.traffic[0] * (1 - 1 / np.maximum(size, 1))
-    return float(cohesion_gain(total, series.inside[:, 0] / (total + TINY), chance).sum() / memory.dispersion)
+    return _newest_gain(series, totals(labels, count), memory.traffic[0]) / memory.dispersion
+
+
+@tight
+def _newest_gain(series: Series, size: Floats, traffic: float) -> float:
+    gain = 0.0
+    for label in range(size.size):
+        total = series.total[label, 0]
+        chance = total / traffic * (1 - 1 / max(size[label], 1.0))
+        gain += cohesion_gain(total, series.inside[label, 0] / (total + TINY), chance)
+    return gain
 
 
 def distance(first: Portrait, second: Portrait) -> float:

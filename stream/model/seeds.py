@@ -63,7 +63,7 @@ class SeedSearch:
         region = measure(self._evidence.among(members), np.zeros(members.size, np.int32), 1)
         if not has_cycles(region, self.min_size)[0]:
             return Circle()
-        return Circle(members, float(1 - region.cohesion[0]), float(_confidence(region, self._evidence.population)[0]))
+        return Circle(members, float(1 - region.cohesion[0]), float(_confidence(region)[0]))
 
     def plant(self, seeds: list[Nodes], doubt: Doubt) -> bool:
         """Give each seed that lacks one a community, from the nodes that have none. Returns whether any got one."""
@@ -117,7 +117,7 @@ class Followed:
         regions, owed = partition.regions, partition.memory.nodes.owed
         believed = group(listed, partition.count)
         firm = group(np.where(owed > SURELY_GONE * ABSENT, NOWHERE, partition.labels), partition.count)
-        cohesion, confidence = regions.cohesion.tolist(), _confidence(regions, partition.memory.population).tolist()
+        cohesion, confidence = regions.cohesion.tolist(), _confidence(regions).tolist()
         moves, last = [], self.reported
         self.members, self.reported = {}, {}
         for name, nodes in seeds.items():
@@ -149,7 +149,7 @@ class Followed:
         return [*self.members.values(), *self.reported.values()]
 
 
-def _confidence(regions: Regions, population: int) -> Floats:
+def _confidence(regions: Regions) -> Floats:
     """One half where a boundary gains just what it costs."""
-    worth = (regions.gain() / (regions.cost(population) + 1)) ** 2
+    worth = (regions.gain / (regions.cost + 1)) ** 2
     return worth / (1 + worth)

@@ -7,7 +7,6 @@ import numpy as np
 from graphtide.core.arrays import Floats, Ints
 from graphtide.core.graph import Graph
 from graphtide.stream.model.course.forecasts import Forecaster, Prediction
-from graphtide.stream.model.course.pairs import Flows
 from graphtide.stream.model.course.panel import Panel
 
 __all__ = ["Course", "Prediction"]
@@ -28,8 +27,7 @@ class Course:
         the halves of community i, which must have been chosen without sight of this window.
         """
         communities = np.array(communities, np.int64)
-        table = Flows(flows.starts, flows.neighbours.astype(np.int64), flows.weights.astype(np.float64))
-        return self.panel.observe(communities, table), self.forecaster.observe(communities, table, sensitivity)
+        return self.panel.observe(communities, flows), self.forecaster.observe(communities, flows, sensitivity)
 
     def forget(self, communities: Ints | list[int]) -> None:
         """Drop the trends of communities that have merged, split or died."""

@@ -1,20 +1,23 @@
 """Each community's recent pairs, and the forecasts that they warrant."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Ints
+from graphtide.core.arrays import Bools, Floats, Ints
+from graphtide.core.compiled import tight
 from graphtide.core.geometry import log_euclidean
 from graphtide.core.geometry.series import Geometry
+from graphtide.core.graph import Graph
 from graphtide.stream.model.course import ramps
-from graphtide.stream.model.course.pairs import COUNTS, MERGE, Flows, find_pairs, mixing
+from graphtide.stream.model.course.pairs import COUNTS, MERGE, find_pairs, mixing
 
 HISTORY = 24  # windows
 QUIET = 2 * ramps.HORIZON  # windows before a forecast that has not come true may be given again
 GATE_EVIDENCE = 9.0  # χ² of the last window against the ones before, below which no ramp is looked for
-DIRECTIONS = np.array([rule.direction for rule in ramps.RULES])
+DIRECTIONS = tuple(rule.direction for rule in ramps.RULES)
 
 
 class Prediction(NamedTuple):
@@ -37,7 +40,7 @@ class Forecaster:
     streaks: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # windows with that neighbour
     given: list[tuple[tuple[int, ...], int]] = field(default_factory=list)  # the communities, and the window
 
-    def observe(self, communities: Ints, flows: Flows, sensitivity: float) -> list[Prediction]:
+    def observe(self, communities: Ints, flows: Graph, sensitivity: float) -> list[Prediction]:
         self._follow(communities)
         self.windows += 1
         latest, neighbours = find_pairs(flows, communities)
@@ -49,12 +52,11 @@ class Forecaster:
         self.neighbours = neighbours
         self.given = [entry for entry in self.given if self.windows - entry[1] < QUIET]
 
-        (usual, level), (_, expected) = mixing(np.stack([past, latest]))
-        moved = DIRECTIONS * (level - usual)
-        stirring = (moved > ramps.LEAST_MOVE / 2) & (
-            moved**2 * expected * sensitivity > GATE_EVIDENCE * (level + usual) / 2
-        )
-        found = (self._predict(row, kind, level[row, kind], sensitivity) for row, kind in np.argwhere(stirring))
+        stirring = np.zeros((communities.size, 2), np.bool_)
+        if not _mark_stirring(past, latest, sensitivity, stirring):
+            return []
+        rows, kinds = stirring.nonzero()
+        found = map(partial(self._predict, sensitivity=sensitivity), rows, kinds, mixing(latest[stirring].T)[0])
         return sorted(prediction for prediction in found if prediction)
 
     def _predict(self, row: int, kind: int, level: float, sensitivity: float) -> Prediction | None:
@@ -74,7 +76,7 @@ class Forecaster:
 
     def _follow(self, communities: Ints) -> None:
         """Put the rows in the order of `communities`, with empty ones for newcomers."""
-        if np.array_equal(communities, self.communities):
+        if communities.tobytes() == self.communities.tobytes():
             return
         _, new, old = np.intersect1d(communities, self.communities, assume_unique=True, return_indices=True)
 
@@ -93,3 +95,17 @@ class Forecaster:
         self.streaks[rows | np.isin(self.neighbours, communities)] = 0
         gone = set(communities.tolist())
         self.given = [entry for entry in self.given if gone.isdisjoint(entry[0])]
+
+
+@tight
+def _mark_stirring(past: Floats, latest: Floats, sensitivity: float, stirring: Bools) -> bool:
+    """Mark the pairs whose mixing has moved towards their change, and return whether there are any."""
+    any_stirring = False
+    for row in range(len(latest)):
+        for kind in range(2):
+            (usual, _), (level, expected) = mixing(past[row, kind]), mixing(latest[row, kind])
+            moved = DIRECTIONS[kind] * (level - usual)
+            is_sure = moved * moved * expected * sensitivity > GATE_EVIDENCE * (level + usual) / 2
+            stirring[row, kind] = moved > ramps.LEAST_MOVE / 2 and is_sure
+            any_stirring |= stirring[row, kind]
+    return any_stirring

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphtide.core.arrays import Floats, Ints
-from graphtide.core.compiled import kernel
+from graphtide.core.compiled import tight
 from graphtide.core.geometry import log_euclidean
-from graphtide.core.geometry.graphs import align, project, to_graph, to_point
+from graphtide.core.geometry.graphs import align, point_of, project, to_graph
 from graphtide.core.geometry.matrices import logarithm
-from graphtide.stream.model.course.pairs import Flows
+from graphtide.core.graph import Graph, row
 
 SEATS = 32  # communities that get a node of their own; the others share node 0, so the cost has a ceiling
 MOST_SAMPLES = 32  # windows of a phase that are kept for its mean, evenly spaced
@@ -23,18 +23,16 @@ class Sample:
     graph: np.ndarray  # (M + 1, M + 1): node 0 is everyone else, and the diagonal holds the events inside
 
 
-@kernel
-def _seat_totals(flows: Flows, seat: Ints, seats: int) -> Floats:
-    totals = np.zeros((seats, seats))
+@tight
+def _add_by_seat(flows: Graph, seat: Ints, totals: Floats) -> None:
     for half in range(flows.starts.size - 1):
-        for entry in range(flows.starts[half], flows.starts[half + 1]):
-            totals[seat[half >> 1], seat[flows.halves[entry] >> 1]] += flows.counts[entry]
-    return totals
+        for tie in row(flows.starts, half):
+            totals[seat[half >> 1], seat[flows.neighbours[tie] >> 1]] += flows.weights[tie]
 
 
 def _points(graphs: Floats) -> Floats:
     """Points that ignore the volume of a window, each graph being scaled to an average volume of 1 a node."""
-    return to_point(graphs * (graphs.shape[-1] / graphs.sum(axis=(-2, -1), keepdims=True)), BIAS)
+    return point_of(graphs * (graphs.shape[-1] / graphs.sum(axis=(-2, -1), keepdims=True)), BIAS)
 
 
 def _restrict(sample: Sample, communities: Ints) -> Floats:
@@ -52,35 +50,36 @@ class Panel:
     last_logarithm: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     reseat: bool = False
 
-    def observe(self, communities: Ints, flows: Flows) -> float:
+    def observe(self, communities: Ints, flows: Graph) -> float:
         """Take one window, and return its log-Euclidean distance from the one before."""
         self.windows += 1
-        if not flows.counts.any():
+        if not np.count_nonzero(flows.weights):
             return 0.0
         rows = self._seated(communities, flows)
         seat = np.zeros(communities.size, np.int64)
         seat[rows] = np.arange(1, rows.size + 1)
-        before, now = self.last, Sample(self.windows, communities[rows], _seat_totals(flows, seat, rows.size + 1))
+        before, now = self.last, Sample(self.windows, communities[rows], np.zeros((rows.size + 1, rows.size + 1)))
+        _add_by_seat(flows, seat, now.graph)
         earlier, self.last, self.last_logarithm = self.last_logarithm, now, logarithm(_points(now.graph))
         self._keep(now)
         if before is None:
             return 0.0
-        if np.array_equal(before.communities, now.communities):
+        if before.communities.tobytes() == now.communities.tobytes():
             return float(np.linalg.norm(self.last_logarithm - earlier))
         common = np.intersect1d(before.communities, now.communities)
         if not common.size:
             return 0.0
         return log_euclidean.distance(_points(_restrict(before, common)), _points(_restrict(now, common)))
 
-    def _seated(self, communities: Ints, flows: Flows) -> Ints:
+    def _seated(self, communities: Ints, flows: Graph) -> Ints:
         """The rows that get a seat, in order of id. A seat is held to the end of the phase, to keep the mean whole."""
         if communities.size <= SEATS:
-            return np.argsort(communities)
+            return communities.argsort()
         holders = self.last.communities if self.last and not self.reseat else communities[:0]
         held, self.reseat = np.isin(communities, holders), False
         rows = np.flatnonzero(held)
         if rows.size < SEATS:
-            volume = np.diff(np.append(0, np.cumsum(flows.counts))[flows.starts[::2]])
+            volume = np.diff(np.append(0, flows.weights.cumsum(dtype=np.float64))[flows.starts[::2]])
             rows = np.lexsort((communities, -volume, ~held))[:SEATS]
         return rows[np.argsort(communities[rows])]
 

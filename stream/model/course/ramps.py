@@ -44,7 +44,7 @@ def _scatter(values: Floats, weights: Floats) -> Floats:
 
 def ramp_length(pairs: Floats, longest: int, rule: Rule, sensitivity: float) -> int:
     """How many of a pair's last windows (T, 5), at most `longest`, lie on a significant ramp; 0 if there is none."""
-    level, expected = mixing(pairs)
+    level, expected = mixing(pairs.T)
     expected = expected + 1e-9
     # Counts are noisier at the higher level, so the Poisson variance is taken between the two.
     variance = max((level[-1] + np.average(level, weights=expected)) / 2, 1 / expected.mean())
