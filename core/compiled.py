@@ -28,7 +28,7 @@ def tight(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A part of other kernels, which allocates nothing. Called from Python, it runs as it is written."""
-    return cast(Function, numba.extending.register_jitable(**_OPTIONS, _nrt=False)(function))
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS, _nrt=False, forceinline=True)(function))
 
 
 def _cached(function: Function, allocates: bool) -> Function:

@@ -99,8 +99,9 @@ class Engine:
         flows = contract(snapshot, halves, 2 * before.ids.size)
         speed, predictions = self.course.observe(before.ids, flows, settings.sensitivity)
 
-        seeds = {seed.name: self.names.find(seed.nodes) for seed in settings.seeds}
-        partition = self._evolve(shares, list(seeds.values()), mingling(flows))
+        found = self.names.find([seed.nodes for seed in settings.seeds])
+        seeds = {seed.name: nodes for seed, nodes in zip(settings.seeds, found, strict=True)}
+        partition = self._evolve(shares, found, mingling(flows))
         evidence, labels = partition.evidence, partition.labels
         homes = with_fringe(evidence, partition.regions, labels) if partition.whole_graph else labels
         memory.nodes.home, self.listed = labels, present(partition, homes, self.listed)

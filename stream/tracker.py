@@ -4,19 +4,22 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import pairwise
 from operator import itemgetter
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Ints
+from graphtide.core.arrays import Ints, Nodes
 from graphtide.core.errors import InputError
+from graphtide.core.graph import group
 from graphtide.stream import codec
 from graphtide.stream.batch import DEFAULT_GRAPH, SCHEMA
 from graphtide.stream.engine import Engine
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.grid import Grid
+from graphtide.stream.lexicon import Lexicon, longest
 from graphtide.stream.outcome import Outcome, Window
 from graphtide.stream.plan import NAME_LIMIT, Plan, Seeds, as_seeds
 from graphtide.stream.progress import Progress
@@ -213,7 +216,7 @@ class Tracker:
         edges = graph.timeline.open.pop(window).table()
         return graph.engine.close(Window(self.grid.start(window), self.grid.start(window + 1), edges))
 
-    def _split(self, edges: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, Ints, Ints | None]]:
+    def _split(self, edges: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, Ints, Nodes | None]]:
         """Each graph's rows in order of first appearance, with their stamps and their places in the batch."""
         if not edges.height:
             return
@@ -226,16 +229,15 @@ class Tracker:
             yield DEFAULT_GRAPH, edges, stamps, None
             return
         edges = edges.clone()
-        names = edges.drop_in_place("graph")
-        if len(names) == 1 or (names == names[0]).all():
-            yield names[0], edges, stamps, None
+        column = edges.drop_in_place("graph")
+        codes, firsts = Lexicon().learn(column)
+        if firsts.size == 1:
+            yield column[0], edges, stamps, None
             return
-        groups = names.to_frame().with_row_index("row").group_by("graph", maintain_order=True).agg("row")
-        order = groups.get_column("row").explode().to_numpy().astype(np.int64)
-        edges, stamps, start = edges[order], stamps[order], 0
-        for name, rows in zip(groups.get_column("graph"), groups.get_column("row").list.len(), strict=True):
-            yield name, edges.slice(start, rows), stamps[start : start + rows], order[start : start + rows]
-            start += rows
+        starts, order = group(codes, firsts.size)
+        edges, stamps = edges[order], stamps.take(order, axis=0)
+        for first, (start, end) in zip(firsts.tolist(), pairwise(starts.tolist()), strict=True):
+            yield column[first], edges.slice(start, end - start), stamps[start:end], order[start:end]
 
     def _sleepers(self) -> Iterator[tuple[int, str]]:
         """The last window of each graph, oldest first. Sorted only if the limit on graphs is reached."""
@@ -272,10 +274,10 @@ def _is_batch(table: pl.DataFrame) -> bool:
     names, types = table.columns, table.dtypes
     if names[-1:] == ["graph"] and types[-1] == pl.String:
         names, types = names[:-1], types[:-1]
-    return names == _COLUMNS and types == _TYPES
+    return names == _COLUMNS and types == _TYPES and not any(column.has_nulls() for column in table.get_columns())
 
 
-def _through(rows: Ints, where: Where) -> Where:
+def _through(rows: Ints | Nodes, where: Where) -> Where:
     return lambda row: where(int(rows[row]))
 
 
@@ -284,11 +286,11 @@ def _named(edges: pl.DataFrame, graph: str) -> pl.DataFrame:
 
 
 def _drop_long_names(edges: pl.DataFrame, where: Where, progress: Progress) -> tuple[pl.DataFrame, Where]:
-    if edges.estimated_size() <= NAME_LIMIT:  # spares small batches a query
+    if edges.estimated_size() <= NAME_LIMIT:  # spares the smallest batches a look
+        return edges, where
+    if max(longest(column) for column in edges.get_columns() if column.dtype == pl.String) <= NAME_LIMIT:
         return edges, where
     too_long = edges.select(pl.any_horizontal(pl.col(pl.String).str.len_bytes() > NAME_LIMIT)).to_series()
-    if not too_long.any():
-        return edges, where
     progress.set_aside("name_too_long", edges.filter(too_long), map(where, too_long.arg_true()))
     return edges.filter(~too_long), _through((~too_long).arg_true().to_numpy(), where)
 

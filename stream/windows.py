@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 
 import msgspec
 import numpy as np
@@ -33,8 +34,7 @@ class Pile:
             self.loose = []
 
     def table(self) -> pl.DataFrame:
-        pieces = self.packed + self.loose
-        return pieces[0] if len(pieces) == 1 else pl.concat(pieces, rechunk=False)
+        return reduce(pl.DataFrame.vstack, self.packed + self.loose)  # `concat` would plan a query
 
 
 class Doubt(msgspec.Struct, frozen=True):

@@ -1,13 +1,15 @@
 """Node names and the numbers that stand for them."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from graphtide.core.arrays import Bools, Ends, Nodes
 from graphtide.core.errors import InputError
+from graphtide.core.graph import NOWHERE
+from graphtide.stream.lexicon import Lexicon
 
 NODE_LIMIT = 20_000_000
 PIECES = 32  # of the column of names, beyond which it is copied into one
@@ -21,47 +23,39 @@ class Names:
 
     def __post_init__(self) -> None:
         self.column = self.table["node"]
-        # polars forgets a set of categories when no column uses it, so `_coded` is kept.
-        self._kind = pl.Categorical(pl.Categories.random())
-        self._coded = self.column.cast(self._kind)
-        self._number_of_code = np.empty(len(self), np.int32)
-        self._number_of_code[self._coded.to_physical().to_numpy()] = np.arange(len(self))
+        self._lexicon = Lexicon()
+        self._number_of_code, _ = self._lexicon.learn(self.column)
 
     def __len__(self) -> int:
-        return len(self.column)
+        return self._number_of_code.size
 
     def admit(self, rows: pl.DataFrame) -> tuple[Nodes, Nodes]:
         """The numbers of the rows' sources and targets. Names not met before get the next free ones."""
-        names = rows["source"].append(rows["target"])
-        coded = names.cast(self._kind)
-        codes = coded.to_physical().to_numpy()
-        count = int(codes.max()) + 1 if codes.size else 0
-        if count > NODE_LIMIT:
+        names = rows.get_column("source").append(rows.get_column("target"))
+        codes, firsts = self._lexicon.learn(names)
+        if len(self._lexicon) > NODE_LIMIT:
             raise InputError(f"a graph may remember {NODE_LIMIT:,} nodes; shorten --window or --memory, or divide it")
-        if count > len(self):
-            self._coded = coded.clear()
-            self._enrol(names, codes, count)
+        if firsts.size:
+            self._enrol(_pick(names, firsts))
         numbers = self._number_of_code.take(codes)
         return numbers[: rows.height], numbers[rows.height :]
 
-    def _enrol(self, names: pl.Series, codes: NDArray[np.uint32], count: int) -> None:
-        known = len(self)
-        fresh = (codes >= known).nonzero()[0]
-        row_of_code = np.empty(count - known, np.uint32)
-        row_of_code[codes[fresh] - known] = fresh
-        newcomers = _pick(names, row_of_code)
+    def _enrol(self, newcomers: pl.Series) -> None:
         order = newcomers.arg_sort()
-        numbers = order.to_numpy().argsort().astype(np.int32) + known
+        numbers = order.to_numpy().argsort().astype(np.int32) + len(self)
         self._number_of_code = np.concatenate((self._number_of_code, numbers))
         self.table = self.table.vstack(_detached(newcomers[order]).to_frame("node"))
         if self.table.n_chunks() > PIECES:
             self.table = self.table.rechunk()
         self.column = self.table["node"]
 
-    def find(self, names: tuple[str, ...]) -> Nodes:
-        """The numbers of those of the names that are known."""
-        categories = self._kind.categories
-        return self._number_of_code[np.array([categories[name] for name in names if name in categories], np.int64)]
+    def find(self, sets: list[tuple[str, ...]]) -> list[Nodes]:
+        """For each set of names, the numbers of those that are known."""
+        if not sets:
+            return []
+        codes = self._lexicon.find(pl.Series(list(chain.from_iterable(sets)), dtype=pl.String))
+        ends = pairwise(accumulate(map(len, sets), initial=0))
+        return [self._number_of_code[some[some != NOWHERE]] for some in (codes[start:end] for start, end in ends)]
 
     def spell(self, nodes: Nodes | Ends) -> tuple[str, ...]:
         return tuple(_pick(self.column, nodes).to_list())
