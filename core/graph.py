@@ -10,6 +10,7 @@ from graphtide.core.compiled import inner, tight
 from graphtide.core.parallel import in_halves
 
 TABLE_LIMIT = 1 << 21  # cells
+LANES = 4
 NOWHERE = -1  # the label of a node in no group
 
 
@@ -61,6 +62,12 @@ def row(starts: Ints, node: int) -> range:
     return range(np.uint32(starts[node]), np.uint32(starts[node + 1]))
 
 
+@inner
+def lane(tie: int) -> np.uint32:
+    """Which of several copies of a sum a tie goes to. With only one, each addition would wait for the last."""
+    return np.uint32(tie & LANES - 1)
+
+
 def empty_graph(nodes: int, room: int) -> Graph:
     """Space for a kernel to fill. NumPy allocates it, because it asks for huge pages and numba does not."""
     return Graph(np.zeros(nodes + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32))
@@ -70,6 +77,15 @@ def trimmed(graph: Graph) -> Graph:
     starts, neighbours, weights = graph
     end = starts.item(-1)
     return Graph(starts, neighbours[:end], weights[:end])
+
+
+@inner
+def sum_of(values: Floats | Weights) -> float:
+    """numba's own sum takes far longer to compile."""
+    total = 0.0
+    for value in values:
+        total += value
+    return total
 
 
 def totals(labels: Nodes, count: int, values: Floats | None = None) -> Floats:
@@ -154,7 +170,7 @@ def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
     small = empty_graph(count, min(graph.neighbours.size, count * count))
     if count * count <= min(2 * graph.neighbours.size, TABLE_LIMIT):
         # A table of all pairs lets the rows be read in the order in which they are stored.
-        tables = np.zeros((2, count, count + 1))
+        tables = np.zeros((2, count, LANES + 1 + count))
         in_halves(
             lambda first, last: _tabulate(graph, labels, first, last, tables[int(first > 0)]),
             graph.starts,
@@ -168,22 +184,25 @@ def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
 
 @tight
 def _tabulate(graph: Graph, labels: Nodes, first: int, last: int, table: Floats) -> None:
+    """A row of the table has the lanes for the ties inside, then a column for NOWHERE and one for each label."""
     for node in range(first, last):
-        label, inside = labels[node], 0.0
+        label = labels[node]
         if label != NOWHERE:
+            sums = table[label]
             for tie in row(graph.starts, node):
                 other = labels[graph.neighbours[tie]]
-                inside += graph.weights[tie] * (other == label)
-                table[label, other] += graph.weights[tie] * (other != label)
-            table[label, label] += inside
+                sums[np.uint32(lane(tie) if other == label else LANES + 1 + other)] += graph.weights[tie]
 
 
 @tight
 def _compress(tables: Floats, small: Graph) -> None:
     end = 0
     for label in range(tables.shape[1]):
+        first, second = tables[0, label], tables[1, label]
+        for column in range(LANES):
+            first[LANES + 1 + label] += first[column] + second[column]
         for other in range(tables.shape[1]):
-            weight = tables[0, label, other] + tables[1, label, other]
+            weight = first[LANES + 1 + other] + second[LANES + 1 + other]
             if weight:
                 small.neighbours[end], small.weights[end] = other, weight
                 end += 1

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
 from graphtide.core.boundaries.evidence import LEAST_DISPERSION, TINY, Evidence
 from graphtide.core.compiled import inner, tight
-from graphtide.core.graph import NOWHERE, Graph, empty_graph, row, trimmed
+from graphtide.core.graph import LANES, NOWHERE, Graph, empty_graph, lane, row, trimmed
 from graphtide.core.parallel import in_halves
 
 FAINT = 0.1  # below this a weight counts in proportion, so that damped ties stay faint under the square root
@@ -80,14 +80,24 @@ def _count_kept(old: History, snapshot: Graph, kept: Nodes, starts: Ints) -> int
 @tight
 def _advance(old: History, snapshot: Graph, first_node: int, last_node: int, new: History) -> None:
     for node in range(first_node, last_node):
-        end = new.starts[node]
-        for tie in row(snapshot.starts, node):
-            new.neighbours[end], new.weights[end], new.ages[end] = snapshot.neighbours[tie], snapshot.weights[tie], 0
-            end += 1
-        for place in range(np.uint32(end), np.uint32(new.starts[node + 1])):
-            was = np.uint32(old.starts[node] + place - end)
-            new.neighbours[place], new.weights[place] = old.neighbours[was], old.weights[was]
-            new.ages[place] = old.ages[was] + 1
+        start, end = new.starts[node], new.starts[node + 1]
+        middle = start + snapshot.starts[node + 1] - snapshot.starts[node]
+        _copy(snapshot.neighbours, snapshot.starts[node], new.neighbours, start, middle)
+        _copy(snapshot.weights, snapshot.starts[node], new.weights, start, middle)
+        for place in range(np.uint64(start), np.uint64(middle)):
+            new.ages[place] = 0
+        if middle < end:
+            _copy(old.neighbours, old.starts[node], new.neighbours, middle, end)
+            _copy(old.weights, old.starts[node], new.weights, middle, end)
+            ages, earlier = new.ages[middle:end], old.ages[old.starts[node] :]
+            for place in range(ages.size):
+                ages[place] = earlier[place] + 1
+
+
+@inner
+def _copy(source: Ends | Weights, first: int, target: Ends | Weights, start: int, end: int) -> None:
+    for place in range(np.uint64(end - start)):
+        target[np.uint64(start) + place] = source[np.uint64(first) + place]
 
 
 def renumber(history: History, new_number: Nodes) -> History:
@@ -99,7 +109,7 @@ def renumber(history: History, new_number: Nodes) -> History:
 @inner
 def soften(weight: float) -> float:
     """A tie used a hundred times says more than one used once, but not a hundred times more."""
-    return math.sqrt(weight) if weight > FAINT else weight / math.sqrt(FAINT)
+    return min(math.sqrt(weight), weight * (1 / math.sqrt(FAINT)))
 
 
 @tight
@@ -150,17 +160,17 @@ def _recall(
     evidence: Evidence,
     tally: Weights,
 ) -> None:
-    graph, end = evidence.graph, history.starts[first_node]
+    graph, end = evidence.graph, np.uint64(history.starts[first_node])
     for node in range(first_node, last_node):
-        first, activity = end, 0.0
+        first, span, activity = end, spans[node], 0.0
         for tie in row(history.starts, node):
-            if history.ages[tie] >= spans[node]:
+            if history.ages[tie] >= span:
                 break
-            other = history.neighbours[tie]
+            other, weight = history.neighbours[tie], history.weights[tie]
             graph.neighbours[end] = other
-            end += tally[other] == 0
-            tally[other] += history.weights[tie]
-            activity += soften(history.weights[tie])
+            end += np.uint64(tally[other] == 0)
+            tally[other] += weight
+            activity += soften(weight)
         strength = squares = 0.0
         for tie in range(first, end):
             weight = soften(tally[graph.neighbours[tie]])
@@ -172,7 +182,7 @@ def _recall(
         evidence.strength[node] = strength
         evidence.dispersion[node] = 1.0
         if end > first:
-            evidence.share[node] = activity / exposure[spans[node]]
+            evidence.share[node] = activity / exposure[span]
             typical = squares / strength
             evidence.dispersion[node] = max(typical - strength / evidence.population, LEAST_DISPERSION * typical)
 
@@ -231,15 +241,17 @@ def _survey(history: History, first_node: int, last_node: int, labels: Nodes, sp
 
 def cross_table(history: History, cells: Nodes, count: int, length: int, rows: Nodes) -> Floats:
     """The weight from the nodes in `rows` to all nodes, as (age, cell, cell), for ages below `length`."""
-    table = np.zeros((length, count, count))
-    _cross_table(history, cells, rows, table)
-    return table
+    tables = np.zeros((LANES, length, count, count))
+    _cross_table(history, cells, rows, tables)
+    return tables.sum(axis=0)  # type: ignore[no-any-return]
 
 
 @tight
-def _cross_table(history: History, cells: Nodes, rows: Nodes, table: Floats) -> None:
+def _cross_table(history: History, cells: Nodes, rows: Nodes, tables: Floats) -> None:
     for node in rows:
+        sums = tables[:, :, cells[node]]
         for tie in row(history.starts, node):
-            if history.ages[tie] >= table.shape[0]:
+            age, cell = np.uint32(history.ages[tie]), np.uint32(cells[history.neighbours[tie]])
+            if age >= sums.shape[1]:
                 break
-            table[history.ages[tie], cells[node], cells[history.neighbours[tie]]] += history.weights[tie]
+            sums[lane(tie), age, cell] += history.weights[tie]

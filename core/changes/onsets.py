@@ -10,10 +10,11 @@ from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import Pull, support
 from graphtide.core.changes.history import History
 from graphtide.core.compiled import inner, tight
-from graphtide.core.graph import NOWHERE
+from graphtide.core.graph import NOWHERE, row, sum_of
 from graphtide.core.parallel import in_halves
 
 HUSH = 0.05  # of its usual traffic, below which a group is silent
+LEAST_OBSERVATION = 1e-3  # in weight
 
 
 class Shifts(NamedTuple):
@@ -37,15 +38,6 @@ def step_gain(part: float, whole: float, earlier_part: float, earlier_whole: flo
     return gain
 
 
-@inner
-def sum_of(series: Floats) -> float:
-    """numba's own sum takes ten times as long to compile."""
-    so_far = 0.0
-    for value in series:
-        so_far += value
-    return so_far
-
-
 def find_shifts(parts: Floats, wholes: Floats) -> Shifts:
     """For each row, the step in `parts / wholes` that explains most."""
     shifts = Shifts(np.zeros(len(parts), np.int64), *np.zeros((3, len(parts))))
@@ -55,8 +47,8 @@ def find_shifts(parts: Floats, wholes: Floats) -> Shifts:
 
 @tight
 def _find_shifts(parts: Floats, wholes: Floats, shifts: Shifts) -> None:
-    for row in range(parts.shape[0]):
-        shifts.span[row], shifts.gain[row], shifts.before[row], shifts.after[row] = find_shift(parts[row], wholes[row])
+    for at in range(parts.shape[0]):
+        shifts.span[at], shifts.gain[at], shifts.before[at], shifts.after[at] = find_shift(parts[at], wholes[at])
 
 
 @inner
@@ -93,79 +85,100 @@ def find_silence(volumes: Floats, traffic: Floats) -> tuple[int, float, float]:
 
 def find_strays(history: History, labels: Nodes, spans: Nodes, pull: Pull, population: int, bar: float) -> Nodes:
     """`spans`, cut back for each node whose latest ties contradict both its region and its own past."""
-    shortened = spans.copy()
+    shortened, longest = spans.copy(), int(spans.max(initial=0))
 
     def work(first: int, last: int) -> None:
-        tally, pairs = np.zeros(pull.lift.size + 1), np.zeros(labels.size, np.float32)
-        _find_strays(history, (first, last), labels, shortened, pull, population, bar, tally, pairs)
+        room = _Room(np.zeros(pull.lift.size + 1), np.empty((longest, 3)), np.zeros(labels.size, np.float32))
+        _find_strays(history, first, last, labels, shortened, pull, population, bar, room)
 
     in_halves(work, history.starts, history.ages.size)
     return shortened
 
 
+class _Room(NamedTuple):
+    by_label: Floats  # NOWHERE first
+    by_age: Floats  # running sums of a node's weight at home, with the rival and in all
+    by_node: Weights
+
+
 @tight
 def _find_strays(
     history: History,
-    nodes: tuple[int, int],
+    first_node: int,
+    last_node: int,
     labels: Nodes,
     spans: Nodes,
     pull: Pull,
     population: int,
     bar: float,
-    tally: Floats,
-    pairs: Weights,
+    room: _Room,
 ) -> None:
-    for node in range(*nodes):
+    for node in range(first_node, last_node):
         if spans[node] < 2:
             continue
-        home, first, last = labels[node], history.starts[node], history.starts[node + 1]
-        newest, strength = first, 0.0
-        while newest < last and history.ages[newest] == 0:
-            tally[labels[history.neighbours[newest]] + 1] += history.weights[newest]
-            strength += history.weights[newest]
-            newest += 1
-        at_home, rival, rival_excess = tally[home + 1], NOWHERE, 0.0
-        for tie in range(first, newest):
-            label = labels[history.neighbours[tie]]
-            if label != NOWHERE and label != home and tally[label + 1] - strength * pull.share[label] > rival_excess:
-                rival, rival_excess = label, tally[label + 1] - strength * pull.share[label]
-            tally[label + 1] = 0
-        if newest == first or (
-            home != NOWHERE and at_home - strength * pull.share[home] > max(rival_excess, strength / 4)
-        ):
-            continue
-        while last > first and history.ages[last - 1] >= spans[node]:
-            last -= 1
-        span, gain = _strayed_since(history, labels, node, last, rival, pull)
-        if gain > 0 and gain > bar * _dispersion(history, node, span, population, pairs):
-            spans[node] = span
+        in_doubt, rival = _newest_rival(history, labels, node, pull, room.by_label)
+        if in_doubt:
+            sums = room.by_age[: spans[node]]
+            _sum_by_age(history, labels, node, rival, sums)
+            span, gain = _strayed_since(sums, labels[node], rival, pull, bar * LEAST_OBSERVATION)
+            if span and gain > bar * _dispersion(history, node, span, population, room.by_node):
+                spans[node] = span
 
 
 @inner
-def _strayed_since(history: History, labels: Nodes, node: int, last: int, rival: int, pull: Pull) -> tuple[int, float]:
+def _newest_rival(history: History, labels: Nodes, node: int, pull: Pull, tally: Floats) -> tuple[bool, int]:
+    """Whether the newest window leaves a node's home in doubt, and the other region that it favours most."""
     home, first = labels[node], history.starts[node]
-    all_home = all_rival = everything = at_home = at_rival = total = best = 0.0
-    for tie in range(first, last):
-        label, weight = labels[history.neighbours[tie]], history.weights[tie]
-        all_home += weight * (label == home)
-        all_rival += weight * (label == rival)
-        everything += weight
-    span = 0
-    for tie in range(first, last - 1):
-        label, weight = labels[history.neighbours[tie]], history.weights[tie]
-        at_home += weight * (label == home)
-        at_rival += weight * (label == rival)
-        total += weight
-        if history.ages[tie + 1] == history.ages[tie]:
+    last, strength = first, 0.0
+    for tie in row(history.starts, node):
+        if history.ages[tie]:
+            break
+        tally[np.uint32(labels[history.neighbours[tie]] + 1)] += history.weights[tie]
+        strength += history.weights[tie]
+        last += 1
+    at_home, rival, rival_excess = tally[home + 1], NOWHERE, 0.0
+    tally[0] = tally[home + 1] = 0
+    for tie in range(np.uint32(first), np.uint32(last)):
+        label = labels[history.neighbours[tie]]
+        excess = tally[np.uint32(label + 1)] - strength * pull.share[label]
+        if excess > rival_excess:
+            rival, rival_excess = label, excess
+        tally[np.uint32(label + 1)] = 0
+    is_secure = home != NOWHERE and at_home - strength * pull.share[home] > max(rival_excess, strength / 4)
+    return last > first and not is_secure, rival
+
+
+@inner
+def _sum_by_age(history: History, labels: Nodes, node: int, rival: int, sums: Floats) -> None:
+    home, tie, last = labels[node], np.uint64(history.starts[node]), np.uint64(history.starts[node + 1])
+    at_home = at_rival = total = 0.0
+    for age in range(len(sums)):
+        while tie < last and history.ages[tie] == age:
+            label, weight = labels[history.neighbours[tie]], history.weights[tie]
+            at_home += weight * (label == home)
+            at_rival += weight * (label == rival)
+            total += weight
+            tie += np.uint64(1)
+        sums[age, 0], sums[age, 1], sums[age, 2] = at_home, at_rival, total
+
+
+@inner
+def _strayed_since(sums: Floats, home: int, rival: int, pull: Pull, least: float) -> tuple[int, float]:
+    """The span that speaks most against a node's home and its past, or 0 if none gains more than `least`."""
+    span, best, so_far = 0, least, 0.0
+    for age in range(len(sums)):
+        at_home, at_rival, total = sums[age, 0], sums[age, 1], sums[age, 2]
+        earlier, is_silent, so_far = sums[-1, 2] - total, total == so_far, total
+        if is_silent or not earlier:
             continue
         gain = 0.0 if rival == NOWHERE else max(0.0, support(at_rival, total, pull.lift[rival], pull.share[rival]))
         if home != NOWHERE:
             gain -= support(at_home, total, pull.lift[home], pull.share[home])
         if gain > best:
-            unlike_past = step_gain(at_rival, total, all_rival - at_rival, everything - total)
-            unlike_past += step_gain(at_home, total, all_home - at_home, everything - total)
+            unlike_past = step_gain(at_rival, total, sums[-1, 1] - at_rival, earlier)
+            unlike_past += step_gain(at_home, total, sums[-1, 0] - at_home, earlier)
             if min(gain, unlike_past) > best:
-                span, best = history.ages[tie] + 1, min(gain, unlike_past)
+                span, best = age + 1, min(gain, unlike_past)
     return span, best
 
 
@@ -181,4 +194,4 @@ def _dispersion(history: History, node: int, span: int, population: int, pairs: 
         total += pairs[other]
         squares += pairs[other] * pairs[other]
         pairs[other] = 0
-    return max(squares / total - total / population, 1e-3)
+    return max(squares / total - total / population, LEAST_OBSERVATION)

@@ -12,8 +12,8 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats
 from graphtide.core.boundaries.evidence import TINY
-from graphtide.core.changes.onsets import sum_of
 from graphtide.core.compiled import inner, tight
+from graphtide.core.graph import sum_of
 
 TOLERANCE = 0.05  # of a block's root weight: a difference too small to matter, however sure
 SWAY = 0.15  # more tolerance for each e-fold that a group's share of traffic moved, as no reading of that is exact

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphtide.core.arrays import Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import inner, tight
-from graphtide.core.graph import Graph, empty_graph, reserve, row, trimmed
+from graphtide.core.graph import LANES, Graph, empty_graph, lane, reserve, row, sum_of, trimmed
 
 GRAIN = 2.0**-16  # weights are multiples of this, which makes their sums exact
 HEAVIEST = 2.0**16
@@ -82,17 +82,35 @@ def temper(graph: Graph, usual: Floats) -> tuple[Graph, Floats]:
 
     Returns the damped graph, and each node's share of this window before hubs and bursts were damped.
     """
-    damped, shares = Graph(graph.starts, graph.neighbours, graph.weights.copy()), np.zeros(usual.size)
-    if damped.weights.size:
-        _temper(damped, usual, shares, np.zeros(256), np.empty(usual.size), np.empty(usual.size))
+    weights, shares = graph.weights.copy(), np.zeros(usual.size)
+    damped = Graph(graph.starts, graph.neighbours, weights)
+    if weights.size:
+        level = _level(weights, np.zeros((256, LANES)))
+        heavy = (weights > level).nonzero()[0]
+        weights[heavy] = level * (1 + np.log(weights.take(heavy) / np.float64(level)))
+        _temper_nodes(damped, usual, shares, np.empty(usual.size), np.empty(usual.size))
     return damped, shares
 
 
 @tight
-def _temper(graph: Graph, usual: Floats, shares: Floats, mass: Floats, calm: Floats, modest: Floats) -> None:
-    _damp_pairs(graph, shares, _level(graph.weights, mass))
+def _level(weights: Weights, mass: Floats) -> int:
+    """The whole number under which a quarter of all weight lies. Above it weight grows only logarithmically."""
+    total = 0.0
+    for tie in range(weights.size):
+        mass[np.uint32(min(weights[tie] + 0.5, len(mass) - 1.0)), lane(tie)] += weights[tie]
+        total += weights[tie]
+    level, below = 1, sum_of(mass[0]) + sum_of(mass[1])
+    while below < total / 4:
+        level += 1
+        below += sum_of(mass[level])
+    return level
+
+
+@tight
+def _temper_nodes(graph: Graph, usual: Floats, shares: Floats, calm: Floats, modest: Floats) -> None:
     total, active, is_first = 0.0, 0, True
     for node in range(shares.size):
+        shares[node] = sum_of(graph.weights[graph.starts[node] : graph.starts[node + 1]])
         total += shares[node]
         active += shares[node] > 0
         is_first &= usual[node] == 0
@@ -105,36 +123,6 @@ def _temper(graph: Graph, usual: Floats, shares: Floats, mass: Floats, calm: Flo
         shares[node] /= total
     if not all_tame:
         _damp_nodes(graph, calm, modest)
-
-
-@inner
-def _level(weights: Weights, mass: Floats) -> int:
-    """The whole number under which a quarter of all weight lies."""
-    total = light = 0.0
-    for weight in weights:
-        total += weight
-        light += weight * (weight < 1.5)
-    if light >= total / 4:  # as in most streams
-        return 1
-    for weight in weights:
-        mass[int(min(weight + 0.5, mass.size - 1))] += weight
-    level, below = 1, light
-    while below < total / 4:
-        level += 1
-        below += mass[level]
-    return level
-
-
-@inner
-def _damp_pairs(graph: Graph, degrees: Floats, level: int) -> None:
-    """Weight grows only logarithmically above the level."""
-    for node in range(degrees.size):
-        degree = 0.0
-        for tie in row(graph.starts, node):
-            if graph.weights[tie] > level:
-                graph.weights[tie] = level * (1 + math.log(graph.weights[tie] / level))
-            degree += graph.weights[tie]
-        degrees[node] = degree
 
 
 @inner

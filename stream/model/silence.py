@@ -8,9 +8,9 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes, Weights
 from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import disconnected
-from graphtide.core.changes.onsets import find_shifts, find_silence, sum_of
+from graphtide.core.changes.onsets import find_shifts, find_silence
 from graphtide.core.compiled import tight
-from graphtide.core.graph import NOWHERE, per_node, totals
+from graphtide.core.graph import NOWHERE, per_node, sum_of, totals
 from graphtide.stream.model.doubt import BOTH_ENDS, Doubt
 from graphtide.stream.model.habit import Habit, median
 from graphtide.stream.model.partition import Partition

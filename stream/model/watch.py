@@ -9,9 +9,9 @@ from graphtide.core.arrays import Floats, Ints
 from graphtide.core.boundaries.evidence import TINY
 from graphtide.core.boundaries.regions import Pull, empty_pull, set_pull
 from graphtide.core.changes.history import Series
-from graphtide.core.changes.onsets import find_shift, find_strays, step_gain, sum_of
+from graphtide.core.changes.onsets import find_shift, find_strays, step_gain
 from graphtide.core.compiled import tight
-from graphtide.core.graph import totals
+from graphtide.core.graph import sum_of, totals
 from graphtide.stream.model.doubt import BOTH_ENDS, SURE, Doubt
 from graphtide.stream.model.habit import Habit, median
 from graphtide.stream.model.partition import Partition
