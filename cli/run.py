@@ -1,10 +1,10 @@
 """`graphtide run`: its options. The work is in run_files and run_kafka."""
 
 import argparse
-import gc
 import os
 
 from graphtide.cli import input_options, options
+from graphtide.cli.loading import load
 
 EXAMPLES = """\
 examples:
@@ -84,10 +84,5 @@ def execute(given: argparse.Namespace) -> int:
 
     # The matrices are tiny, and OpenBLAS's idle threads would spin on the core that reads and weighs windows.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.disable()  # imports make many objects and no garbage
-    from graphtide.cli.run_session import run
-
-    gc.freeze()
-    gc.enable()
-
-    return run(given, arguments)
+    status: int = load("run_session").run(given, arguments)
+    return status

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from graphtide.cli.run_job import Job, Keeping
 from graphtide.cli.run_session import Session, stopping_on_signals
-from graphtide.connectors.files import FileSource, open_files
+from graphtide.connectors.files import FileSource
 from graphtide.core.errors import InputError
 from graphtide.stream.tracker import Tracker
 
@@ -23,21 +23,20 @@ Item = TypeVar("Item")
 UNIT = "files"
 
 
-def run_files(session: Session) -> int:
+def run_files(session: Session, source: FileSource) -> int:
     if not session.topics:
-        return _run(session)
+        return _run(session, source)
     from kafka.errors import KafkaError
 
     try:
-        return _run(session)
+        return _run(session, source)
     except KafkaError as error:
         raise OSError(f"cannot write to Kafka: {error}") from error
 
 
-def _run(session: Session) -> int:
+def _run(session: Session, source: FileSource) -> int:
     arguments = session.arguments
     with ExitStack() as stack:
-        source = stack.enter_context(open_files(arguments.input, session.reading))
         for note in source.notes:
             session.voice.note(note)
         keeping, ledger = _open_state(session, source, stack)

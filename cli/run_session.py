@@ -6,17 +6,18 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from numba.core import event as numba_events
-
 from graphtide.cli import input_options, options
+from graphtide.cli.loading import announcing_compilation, load
 from graphtide.cli.log import Log
 from graphtide.cli.run_seeds import Seeds
 from graphtide.cli.terminal import Terminal
+from graphtide.connectors.files import open_files
 from graphtide.connectors.memberships import format_of
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import Grid, find_zone, parse_duration
@@ -123,12 +124,15 @@ def _run(session: Session, from_kafka: bool, stack: ExitStack) -> int:
         from graphtide.connectors.report import Report
 
         session.report = Report(title=Path(arguments.input[0]).name, timezone=session.reading.timezone)
-    stack.enter_context(numba_events.install_listener("numba:compile", _CompileNotice(session.voice)))
     if from_kafka:
-        from graphtide.cli.run_kafka import run_kafka as work
+        work = load("run_kafka").run_kafka
     else:
-        from graphtide.cli.run_files import run_files as work
-    status = work(session)
+        with ThreadPoolExecutor(1) as pool:
+            loading = pool.submit(load, "run_files")  # while polars looks the files over
+            source = stack.enter_context(open_files(arguments.input, session.reading))
+        work = partial(loading.result().run_files, source=source)
+    stack.enter_context(announcing_compilation(session.voice.note))
+    status: int = work(session)
     if session.report:
         session.report.write(arguments.report)
     session.voice.summary()
@@ -159,19 +163,6 @@ def _identity(place: str) -> object:
     except OSError:
         return os.path.realpath(place)
     return status.st_dev, status.st_ino
-
-
-class _CompileNotice(numba_events.Listener):  # type: ignore[misc]
-    def __init__(self, voice: Terminal | Log) -> None:
-        self._voice: Terminal | Log | None = voice
-
-    def on_start(self, event: Any) -> None:
-        if self._voice:
-            self._voice.note("First run: compiling for this machine, which can take a minute. Later runs skip this.")
-            self._voice = None
-
-    def on_end(self, event: object) -> None:
-        pass
 
 
 @contextmanager
