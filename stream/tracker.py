@@ -25,7 +25,7 @@ from graphtide.stream.plan import NAME_LIMIT, Plan, Seeds, as_seeds
 from graphtide.stream.progress import Progress
 from graphtide.stream.settings import LONGEST_MEMORY, Settings
 from graphtide.stream.watermark import LATE, MARK, NEVER, TIME, WINDOW
-from graphtide.stream.windows import SavedTimeline, Timeline, doubted_rows
+from graphtide.stream.windows import SavedTimeline, Timeline, doubted_rows, reordered
 
 STATE_VERSION = 1
 Where = Callable[[int], str]
@@ -235,7 +235,7 @@ class Tracker:
             yield column[0], edges, stamps, None
             return
         starts, order = group(codes, firsts.size)
-        edges, stamps = edges[order], stamps.take(order, axis=0)
+        edges, stamps = reordered(edges, order), stamps.take(order, axis=0)
         for first, (start, end) in zip(firsts.tolist(), pairwise(starts.tolist()), strict=True):
             yield column[first], edges.slice(start, end - start), stamps[start:end], order[start:end]
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Ints
+from graphtide.core.arrays import Ints, Nodes
 from graphtide.stream.batch import SCHEMA
 from graphtide.stream.plan import OPEN_WINDOW_LIMIT
 from graphtide.stream.watermark import BELIEVED, FUTURE, MARK, NEVER, TIME, WINDOW, judge, new_memory
@@ -110,9 +111,9 @@ class Timeline:
                 admission.accepted += piece.height
             else:
                 admission.refused.append((min(verdict, FUTURE), piece, [origin(row) for row in rows]))
-        if due := self.due(min(self.marks)):
-            triggers = np.searchsorted(marks, due, side="right").clip(max=len(marks) - 1) - len(doubts)
-            admission.due = list(zip(triggers.clip(min=0).tolist(), due, strict=True))
+        for window in self.due(min(self.marks)):
+            trigger = min(int(marks.searchsorted(window, side="right")), len(marks) - 1)
+            admission.due.append((max(trigger - len(doubts), 0), window))
         return admission
 
     def _may_open(self, window: int) -> bool:
@@ -169,15 +170,19 @@ def doubted_rows(doubts: list[Doubt]) -> pl.DataFrame:
     return pl.DataFrame([doubt.row for doubt in doubts], SCHEMA, orient="row")
 
 
+def reordered(edges: pl.DataFrame, order: Ints | Nodes) -> pl.DataFrame:
+    return edges.rechunk()[order]  # picking from several chunks is ten times as slow
+
+
 def _pieces(edges: pl.DataFrame, verdicts: Ints, steps: Ints) -> Iterator[tuple[int, pl.DataFrame, range | Ints]]:
     """The rows of each verdict, with their numbers. Rows that are in order already are not copied."""
     if len(steps) == 2 and len(verdicts) == edges.height:
-        yield int(verdicts[0]), edges, range(len(verdicts))
+        yield verdicts.item(0), edges, range(len(verdicts))
         return
-    order = np.arange(len(verdicts))
-    if (np.diff(verdicts[steps[:-1]]) < 0).any():
+    order: range | Ints = range(len(verdicts))
+    if np.count_nonzero(verdicts[1:] < verdicts[:-1]):
         order = np.argsort(verdicts, kind="stable")
-        edges, verdicts = edges[order], verdicts[order]
+        edges, verdicts = reordered(edges, order), verdicts[order]
         steps = np.flatnonzero(np.diff(verdicts, prepend=NEVER, append=NEVER))
-    for start, stop in zip(steps[:-1].tolist(), steps[1:].tolist(), strict=True):
-        yield int(verdicts[start]), edges.slice(start, stop - start), order[start:stop]
+    for start, stop in pairwise(steps.tolist()):
+        yield verdicts.item(start), edges.slice(start, stop - start), order[start:stop]

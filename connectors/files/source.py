@@ -28,6 +28,8 @@ from graphtide.stream.reading.rows import Rows, convert, join, note_on_weights, 
 from graphtide.stream.reading.times import read_times
 from graphtide.stream.reading.window import SAMPLE_ROWS, choose_window
 
+MIXED_ROWS = 500_000
+
 _DEFAULTS = ReadOptions()
 _STDIN = "stdin"
 
@@ -109,6 +111,9 @@ class FileSource:
 
     def chunks(self, skip: int = 0) -> Iterator[Chunk]:
         """Every record after the first `skip`. A live pipe gives an empty chunk at each pause."""
+        return self._chunks(skip) if self.live else _fewer_if_mixed(self._chunks(skip))
+
+    def _chunks(self, skip: int) -> Iterator[Chunk]:
         position = delivered = 0
         for edges, rejects in (
             self._arriving(self._pipe) if self._pipe else in_time_order(self._batches(), self._extents)
@@ -161,6 +166,14 @@ class FileSource:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def _fewer_if_mixed(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Each graph in a chunk is a step of its own for the tracker, so a file of several comes in larger chunks."""
+    for chunk in chunks:
+        while "graph" in chunk.edges and chunk.edges.height < MIXED_ROWS and (more := next(chunks, None)):
+            chunk = more._replace(edges=join([chunk.edges, more.edges]), rejects=chunk.rejects + more.rejects)
+        yield chunk
 
 
 def _survey(table: Table, given: ReadOptions) -> _Survey:

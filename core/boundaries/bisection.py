@@ -70,7 +70,7 @@ def scramble(seed: int, place: int) -> float:
     bits = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(place + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits / 2.0**64 - 0.5  # type: ignore[return-value]
+    return bits / 2.0**64 - 0.5
 
 
 @tight
@@ -186,10 +186,11 @@ def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> bool
             break
     _top_of_tridiagonal(diagonal[:done], beside, mix)
     for place in range(size):
-        total = 0.0
-        for step in range(done):
-            total += mix[step] * basis[step + 1, place] * scale[place]
-        vector[place] = total
+        vector[place] = 0
+    for step in range(done):
+        weight, direction = mix[step], basis[step + 1]
+        for place in range(size):
+            vector[place] += weight * direction[place] * scale[place]
     return promising
 
 
@@ -218,15 +219,14 @@ def _lanczos_step(space: Workspace, size: int, volume: float, step: int, norm: f
 
 
 @inner
-def _is_above(level: float, diagonal: Floats, beside: Floats, pivots: Floats) -> bool:
-    """Whether the level is above all eigenvalues of the tridiagonal, which is so if all pivots are positive."""
+def _is_above(level: float, diagonal: Floats, beside: Floats, minors: Floats) -> bool:
+    """Whether the level is above all eigenvalues of the tridiagonal, as it is if all trailing minors are positive."""
+    minor, coupled, lowest = 1.0, 0.0, 1.0
+    minors[diagonal.size] = minor
     for at in range(diagonal.size - 1, -1, -1):
-        pivots[at] = level - diagonal[at]
-        if at < diagonal.size - 1:
-            pivots[at] -= beside[at + 1] * beside[at + 1] / pivots[at + 1]
-        if pivots[at] <= 0:
-            return False
-    return True
+        minor, coupled = (level - diagonal[at]) * minor - coupled, beside[at] * beside[at] * minor
+        minors[at], lowest = minor, min(lowest, minor)
+    return lowest > 0
 
 
 @inner
@@ -238,7 +238,7 @@ def _top_of_tridiagonal(diagonal: Floats, beside: Floats, vector: Floats) -> Non
         low, high = (low, middle) if _is_above(middle, diagonal, beside, vector) else (middle, high)
     _is_above(high, diagonal, beside, vector)
     for at in range(diagonal.size):
-        vector[at] = vector[at - 1] * beside[at] / vector[at] if at else 1.0
+        vector[at] = vector[at - 1] * beside[at] * vector[at + 1] / vector[at] if at else 1.0
 
 
 @inner

@@ -77,7 +77,8 @@ def _cut_if_merging(between: Graph, regions: Regions, first: int, second: int, m
     volume, size = regions.volume[first] + regions.volume[second], regions.size[first] + regions.size[second]
     share = regions.share[first] + regions.share[second]
     dispersion = max(regions.dispersion[first], regions.dispersion[second])
-    cohesion, cut, normalised_cut = (one + other) / volume, (forth + back) / 2, forth / one + back / other
+    cohesion, cut = (one + other) / volume, (forth + back) / 2
+    normalised_cut: float = forth / one + back / other
     near_by = closeness(normalised_cut, cohesion, share)
 
     # The cut must be surely heavier than one that would leave the two well apart.

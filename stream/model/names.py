@@ -36,15 +36,16 @@ class Names:
         if len(self._lexicon) > NODE_LIMIT:
             raise InputError(f"a graph may remember {NODE_LIMIT:,} nodes; shorten --window or --memory, or divide it")
         if firsts.size:
-            self._enrol(_pick(names, firsts))
+            self._enrol(names[pl.Series(firsts.view(np.uint32))])
         numbers = self._number_of_code.take(codes)
         return numbers[: rows.height], numbers[rows.height :]
 
     def _enrol(self, newcomers: pl.Series) -> None:
-        order = newcomers.arg_sort()
-        numbers = order.to_numpy().argsort().astype(np.int32) + len(self)
+        newcomers = _detached(newcomers.sort(multithreaded=False))
+        numbers = np.arange(len(self), len(self._lexicon), dtype=np.int32)
         self._number_of_code = np.concatenate((self._number_of_code, numbers))
-        self.table = self.table.vstack(_detached(newcomers[order]).to_frame("node"))
+        self._number_of_code[self._lexicon.find(newcomers)] = numbers
+        self.table = self.table.vstack(newcomers.to_frame("node"))
         if self.table.n_chunks() > PIECES:
             self.table = self.table.rechunk()
         self.column = self.table["node"]
@@ -58,15 +59,10 @@ class Names:
         return [self._number_of_code[some[some != NOWHERE]] for some in (codes[start:end] for start, end in ends)]
 
     def spell(self, nodes: Nodes | Ends) -> tuple[str, ...]:
-        return tuple(_pick(self.column, nodes).to_list())
+        return tuple(map(self.column.item, nodes.tolist()))
 
     def keep(self, wanted: Bools) -> "Names":
         return Names(_detached(self.column.filter(pl.Series(wanted))).to_frame("node"))
-
-
-def _pick(names: pl.Series, places: Nodes | Ends) -> pl.Series:
-    """Ten times as quick as `gather`, which plans a query."""
-    return names[pl.Series(places.astype(np.uint32))]
 
 
 def _detached(names: pl.Series) -> pl.Series:

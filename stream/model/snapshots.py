@@ -59,11 +59,11 @@ def _pairs(sources: Nodes, targets: Nodes) -> np.ndarray:
 def edges_of(rows: pl.DataFrame, names: Names, lasting: LastingTies) -> Edges:
     """Number the rows' nodes and bring the lasting ties up to date. Loops and weightless rows say nothing."""
     sources, targets = names.admit(rows)
-    weights, is_interaction = rows["weight"].to_numpy(), rows["op"].to_numpy() == INTERACTION
+    weights, is_interaction = rows.get_column("weight").to_numpy(), rows.get_column("op").to_numpy() == INTERACTION
     is_pair = sources != targets
-    if (changes := is_pair & ~is_interaction).any():
-        lasting.apply(sources[changes], targets[changes], rows.filter(pl.Series(changes)))
-    if not (counts := is_pair & is_interaction & (weights > 0)).all():
+    if np.count_nonzero(counts := is_pair & is_interaction & (weights > 0)) < counts.size:
+        if (changes := is_pair & ~is_interaction).any():
+            lasting.apply(sources[changes], targets[changes], rows.filter(pl.Series(changes)))
         sources, targets, weights = sources[counts], targets[counts], weights[counts]
     if not lasting.pairs.size:
         return sources, targets, weights

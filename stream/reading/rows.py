@@ -167,4 +167,4 @@ def join(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def by_time(edges: pl.DataFrame) -> pl.DataFrame:
-    return edges if edges["time"].is_sorted() else edges.sort("time", maintain_order=True)
+    return edges if edges["time"].is_sorted() else edges.rechunk().sort("time", maintain_order=True)

@@ -236,6 +236,8 @@ def test_a_plain_run_imports_nothing_that_it_does_not_use(path):
     command = [sys.executable, "-c", script, "run", path, "--window=1h", "--out=/dev/null"]
     modules = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
     assert not modules & {"fsspec", "kafka", "networkx", "pandas", "plotly", "prometheus_client", "rich"}
+    again = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert "scipy.linalg" not in again  # which numba's compiler brings
 
 
 def test_the_first_run_says_that_it_is_compiling(path, tmp_path):

@@ -30,20 +30,21 @@ def together(labels):
 
 def test_divergence_is_relative_entropy():
     p, q = np.meshgrid(np.linspace(0, 1, 11), np.linspace(0.05, 0.95, 10))
-    assert_allclose(divergence(p, q), rel_entr(p, q) + rel_entr(1 - p, 1 - q), atol=1e-9)
+    assert_allclose(np.vectorize(divergence)(p, q), rel_entr(p, q) + rel_entr(1 - p, 1 - q), atol=1e-9)
 
 
 @pytest.mark.parametrize("among", [1, 10, 1000])
 def test_naming_cost_is_close_above_the_log_of_the_binomial_coefficient(among):
     chosen = np.arange(among + 1.0)
-    excess = naming_cost(chosen, among) - (gammaln(among + 1) - gammaln(chosen + 1) - gammaln(among - chosen + 1))
+    cost = np.vectorize(naming_cost)(chosen, among)
+    excess = cost - (gammaln(among + 1) - gammaln(chosen + 1) - gammaln(among - chosen + 1))
     assert ((excess > -1e-6) & (excess <= np.log(among + 1))).all()
 
 
 def test_separation_gain_is_symmetric_and_falls_to_nothing_at_the_cut_of_chance():
     first, second, cut = np.full(101, 300.0), np.full(101, 150.0), np.arange(101.0)
-    gain = separation_gain(first, second, cut)
-    assert_allclose(gain, separation_gain(second, first, cut))
+    gain = np.vectorize(separation_gain)(first, second, cut)
+    assert_allclose(gain, np.vectorize(separation_gain)(second, first, cut))
     assert (np.diff(gain) < 0).all()
     assert gain[-1] == pytest.approx(0, abs=1e-9)
 
@@ -122,7 +123,7 @@ def test_bisection_finds_a_planted_cut_and_believes_no_other(sizes):
     lean = np.random.default_rng(0).random(200) - 0.5
     cuts = bisect(evidence_of(matrix), truth // 2, 2, lean)
     assert_array_equal(together(lean[:100] > 0), together(truth[:100]))
-    assert (cuts.gain() > cuts.cost()).tolist() == [True, False]
+    assert (cuts.gain > cuts.cost).tolist() == [True, False]
 
 
 @examples(50)

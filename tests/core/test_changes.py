@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2_contingency
 
 from graphtide.core.changes import history
-from graphtide.core.changes.onsets import find_shifts, find_silences
+from graphtide.core.changes.onsets import find_shifts, find_silence
 from graphtide.core.changes.rank import strongest_difference, thresholded_rank
 from graphtide.core.changes.snapshot import pair_up, tame, temper
 from graphtide.core.graph import NOWHERE
@@ -138,10 +138,9 @@ def test_any_step_is_the_one_with_the_largest_likelihood_ratio(random, length):
 
 
 def test_a_silence_is_measured_against_the_traffic_that_went_on():
-    volumes = np.array([[0, 0, 0, 10, 10, 10], [5, 5, 5, 10, 10, 10]], float)
-    spans, heard, expected = find_silences(volumes, np.tile([50.0, 50, 50, 100, 100, 100], (2, 1)))
-    assert (spans[0], heard[0]) == (3, 0)
-    assert_allclose(expected, [15, 0])
+    traffic = np.array([50.0, 50, 50, 100, 100, 100])
+    assert find_silence(np.array([0.0, 0, 0, 10, 10, 10]), traffic) == (3, 0, pytest.approx(15))
+    assert find_silence(traffic / 10, traffic)[2] == 0
 
 
 def rates(labels):

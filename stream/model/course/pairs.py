@@ -51,7 +51,7 @@ def _closest(flows: Graph, label: int, inside: Floats, toward: Floats) -> tuple[
         toward[flows.neighbours[tie] >> 1] += flows.weights[tie]
     best, closest, shared = -1.0, label, 0.0
     for tie in range(first, last):
-        other = np.int64(flows.neighbours[tie]) >> 1
+        other = flows.neighbours[tie] // 2
         between, toward[other] = toward[other], 0.0
         if other == label or between <= 0:
             continue

@@ -7,7 +7,7 @@ import numpy as np
 from graphtide.core.arrays import Floats, Ints
 from graphtide.core.compiled import tight
 from graphtide.core.geometry import log_euclidean
-from graphtide.core.geometry.graphs import align, point_of, project, to_graph
+from graphtide.core.geometry.graphs import point_of, to_graph
 from graphtide.core.geometry.matrices import logarithm
 from graphtide.core.graph import Graph, row
 
@@ -36,9 +36,13 @@ def _points(graphs: Floats) -> Floats:
 
 
 def _restrict(sample: Sample, communities: Ints) -> Floats:
-    """The sample's graph on those of its communities that are listed, with the others moved to node 0."""
-    listed = np.isin(sample.communities, communities)
-    return project(sample.graph, np.append(0, np.cumsum(listed) * listed))
+    """The sample's graph on node 0 and the given communities, with the rest of its own moved to node 0."""
+    if sample.communities.tobytes() == communities.tobytes():
+        return sample.graph
+    node_of = {community: node for node, community in enumerate(communities.tolist(), 1)}
+    nodes = [0, *(node_of.get(community, 0) for community in sample.communities.tolist())]
+    membership: Floats = np.eye(communities.size + 1)[nodes]
+    return membership.T @ sample.graph @ membership
 
 
 @dataclass
@@ -66,10 +70,11 @@ class Panel:
             return 0.0
         if before.communities.tobytes() == now.communities.tobytes():
             return float(np.linalg.norm(self.last_logarithm - earlier))
-        common = np.intersect1d(before.communities, now.communities)
+        common = np.intersect1d(before.communities, now.communities, assume_unique=True)
         if not common.size:
             return 0.0
-        return log_euclidean.distance(_points(_restrict(before, common)), _points(_restrict(now, common)))
+        earlier, later = logarithm(_points(np.array([_restrict(before, common), _restrict(now, common)])))
+        return float(np.linalg.norm(later - earlier))
 
     def _seated(self, communities: Ints, flows: Graph) -> Ints:
         """The rows that get a seat, in order of id. A seat is held to the end of the phase, to keep the mean whole."""
@@ -97,8 +102,7 @@ class Panel:
         lasting = seen[2 * times >= len(samples)]
         if not lasting.size:
             return lasting, np.empty((0, 0))
-        nodes = [np.append(0, 1 + np.flatnonzero(np.isin(lasting, sample.communities))) for sample in samples]
-        graphs, _ = align([_restrict(sample, lasting) for sample in samples], nodes)
+        graphs = np.array([_restrict(sample, lasting) for sample in samples])
         mean = to_graph(log_euclidean.mean(_points(graphs)), BIAS) * graphs.sum() / len(graphs) / (lasting.size + 1)
         # A geodesic mean lends faint ties, of either sign, to communities that never met.
         met = graphs.any(axis=0)
