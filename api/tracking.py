@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from graphtide.connectors.files import open_files
+from graphtide.connectors.files import open_files, read_ahead
 from graphtide.core.errors import InputError
 from graphtide.result import Result
 from graphtide.snapshots import as_series, edge_table
@@ -117,7 +117,7 @@ def track(
             grid, seeds=seeds, only_seeds=only_seeds, sensitivity=sensitivity, min_size=min_size, memory=memory
         )
         steps, rejects = [], []
-        for batch, unreadable in batches:
+        for batch, unreadable in cleanup.enter_context(read_ahead(batches)):
             steps.append(tracker.feed(batch))
             rejects += unreadable
         steps.append(tracker.finish())

@@ -2,24 +2,20 @@
 
 import hashlib
 import os
-import queue
 import secrets
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from graphtide.cli.run_job import Job, Keeping
 from graphtide.cli.run_session import Session, stopping_on_signals
-from graphtide.connectors.files import FileSource
+from graphtide.connectors.files import FileSource, read_ahead
 from graphtide.core.errors import InputError
 from graphtide.stream.tracker import Tracker
 
 if TYPE_CHECKING:
     from graphtide.connectors.kafka.ledger import Ledger
 
-Item = TypeVar("Item")
 UNIT = "files"
 
 
@@ -65,7 +61,7 @@ def _run(session: Session, source: FileSource) -> int:
 
 
 def _track(session: Session, source: FileSource, job: Job) -> int:
-    with _read_ahead(source.chunks(job.positions[0])) as chunks:
+    with read_ahead(source.chunks(job.positions[0])) as chunks:
         for chunk in chunks:
             if session.seeds.changed():
                 job.follow_seeds()
@@ -113,37 +109,3 @@ def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple
         if pointer is None:
             ledger.commit(resumption.pointer_to(resumption.name or resume.START), {0: 0})
     return Keeping(store, resumption, source.fingerprint), ledger
-
-
-@contextmanager
-def _read_ahead(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
-    """Decode the next chunk in a thread while the engine works on this one. Both release the GIL."""
-    ready: queue.Queue[tuple[Item] | BaseException | None] = queue.Queue(1)
-    unwanted = threading.Event()
-
-    def read() -> None:
-        try:
-            for item in items:
-                ready.put((item,))
-                if unwanted.is_set():
-                    return
-            ready.put(None)
-        except BaseException as error:
-            ready.put(error)
-
-    def take() -> Iterator[Item]:
-        while (entry := ready.get()) is not None:
-            if isinstance(entry, BaseException):
-                raise entry
-            yield entry[0]
-
-    reader = threading.Thread(target=read, name="reader", daemon=True)
-    reader.start()
-    try:
-        yield take()
-    finally:
-        unwanted.set()
-        while reader.is_alive():  # it must be out of polars, and done with its files, before they are removed
-            if not ready.empty():
-                ready.get()
-            reader.join(0.01)

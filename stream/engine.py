@@ -33,6 +33,10 @@ from graphtide.stream.settings import Settings
 SWEEP_EVERY = 8  # windows between looks for nodes that nothing refers to
 WASTE = 0.05  # the share of such nodes from which they are dropped
 
+# glibc hands freed memory back, at a page fault for each 4 kB that the next window needs again, until it has once freed
+# a block this large.
+np.empty(31 << 20, np.uint8)
+
 
 @dataclass
 class Engine:

@@ -1,6 +1,7 @@
 """Edge events from files and pipes, as people save them."""
 
+from graphtide.connectors.files.ahead import read_ahead
 from graphtide.connectors.files.source import Chunk, FileSource, open_files
 from graphtide.stream.reading.options import ReadOptions
 
-__all__ = ["Chunk", "FileSource", "ReadOptions", "open_files"]
+__all__ = ["Chunk", "FileSource", "ReadOptions", "open_files", "read_ahead"]

@@ -76,4 +76,9 @@ def _last_row_end(text: bytes) -> int:
 
 
 def may_hold_comments(text: bytes) -> bool:
-    return b"#" in text or b"%" in text or (b"/" in text and b"//" in text)  # one byte is far quicker to find than two
+    if b"#" in text or b"%" in text:
+        return True
+    if b"/" not in text:
+        return False
+    slashes = np.frombuffer(text, np.uint8) == ord("/")  # a search for two bytes is slow where dates have many of one
+    return bool((slashes[1:] & slashes[:-1]).any())

@@ -68,7 +68,7 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout | None:
 
 def _table(lines: list[str], separator: str) -> Cells:
     """The lines that split into the commonest number of fields, if that is three or more."""
-    rows = {at: split(line, separator) for at, line in enumerate(lines)}
+    rows = {at: split(line, separator) for at, line in enumerate(lines) if separator in line or separator == " "}
     rows = {
         at: cells for at, cells in rows.items() if len(cells) > 2 and any(cells) and not is_comment(lines[at], 0, 0)
     }

@@ -27,6 +27,11 @@ class JsonLines:
         self.name = name
 
     def rows(self, block: Block, options: ReadOptions, only_times: bool = False) -> Rows:
+        from graphtide.connectors.uniform import read_uniform  # it needs numba, for which a table should not wait
+
+        if uniform := read_uniform(block.text, np.array([0]), np.array([len(block.text)]), options):
+            text = cache(block.lines)
+            return Rows(uniform.columns, lambda row: (f"{self.name}:{block.line + row}", text()[row].strip().decode()))
         lines = block.lines()
         if may_hold_comments(block.text):
             lines = [b"" if line.startswith((b"#", b"%", b"//")) else line for line in lines]

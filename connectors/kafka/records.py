@@ -12,13 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from kafka.consumer.fetcher import Fetcher
 from kafka.record.default_records import DefaultRecordBatch
-from numpy.typing import NDArray
 
-from graphtide.core.arrays import Bools, Ints
+from graphtide.core.arrays import Bools, Bytes, Ints
 from graphtide.core.compiled import kernel
 from graphtide.core.errors import InputError
-
-Bytes = NDArray[np.uint8]
 
 # A row of the table that describes a batch to the kernel.
 SIZE, COUNT, BASE_OFFSET, BASE_TIME, OWN_TIMES = range(5)

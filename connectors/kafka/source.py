@@ -14,8 +14,8 @@ from kafka.partitioner import murmur2
 
 from graphtide.connectors.kafka.cluster import Cluster
 from graphtide.connectors.kafka.records import Records, read_whole_batches, unpack
-from graphtide.connectors.kafka.uniform import decode_uniform
 from graphtide.connectors.records import ReadOptions, decode
+from graphtide.connectors.uniform import read_uniform
 from graphtide.core.arrays import Bools, Ints
 from graphtide.stream.batch import DEFAULT_GRAPH, Reject
 from graphtide.stream.grid import DAY
@@ -133,7 +133,8 @@ class Source:
                 rejects.append(Reject(f"{self.topic}/{partition}@{offset}", "too_large", reason, beginning))
             records = records.only(~too_large)
         offsets, times = records.offsets, records.times
-        decoded = decode_uniform(records, self._options) or decode(
+        uniform = read_uniform(records.body, records.starts, records.stops, self._options)
+        decoded = (uniform and uniform.decoded(self._options, times)) or decode(
             records.payloads(), times.tolist(), lambda at: f"{self.topic}/{partition}@{offsets[at]}", self._options
         )
         delivery = Delivery(partition, decoded.edges, offsets[decoded.record], rejects + decoded.rejects, self.topic)

@@ -236,20 +236,31 @@ def _root(roots: Nodes, node: int) -> int:
     return node
 
 
+@inner
+def _join(graph: Graph, labels: Nodes, roots: Nodes, node: int, is_glance: bool) -> int:
+    """Join a node's piece to its fellow members', and return how many pieces fewer there are."""
+    own, joined, fellows = _root(roots, node), 0, 0
+    for tie in row(graph.starts, node):
+        other = graph.neighbours[tie]
+        is_fellow = labels[other] == labels[node]
+        if is_fellow & (roots[other] != own):
+            root = _root(roots, other + 0)  # widened, so that one compiled version serves
+            joined += root != own
+            roots[other] = roots[root] = roots[own] = min(root, own)  # the lower, so that a root seldom changes
+            own = roots[own]
+        fellows += is_fellow
+        if is_glance and fellows == 2:
+            break
+    return joined
+
+
 @tight
 def _join_pieces(graph: Graph, labels: Nodes, roots: Nodes, pieces: Floats) -> bool:
     """Returns whether every region is in one piece."""
-    for node in range(labels.size):
-        label = labels[node]
-        if label == NOWHERE or pieces[label] == 1:
-            continue
-        own = _root(roots, node)
-        for tie in row(graph.starts, node):
-            other = graph.neighbours[tie]
-            if (labels[other] == label) & (roots[other] != own):
-                root = _root(roots, other + 0)  # widened, so that one compiled version serves
-                roots[root] = own
-                pieces[label] -= root != own
+    for is_glance in (True, False):  # two ties a node join most regions
+        for node in range(labels.size):
+            if labels[node] != NOWHERE and pieces[labels[node]] > 1:
+                pieces[labels[node]] -= _join(graph, labels, roots, node, is_glance)
     most = 0.0
     for count in pieces:
         most = max(most, count)

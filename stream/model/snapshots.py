@@ -1,13 +1,16 @@
 """A window's rows as a snapshot: its interactions, and the lasting ties that stand at its end."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Floats, Nodes
+from graphtide.core.arrays import Floats, Ints, Nodes
+from graphtide.core.compiled import tight
 from graphtide.stream.batch import ADD, INTERACTION
 from graphtide.stream.model.names import Names
+from graphtide.stream.watermark import NEVER
 
 Edges = tuple[Nodes, Nodes, Floats]
 
@@ -31,25 +34,41 @@ class LastingTies:
 
     def apply(self, sources: Nodes, targets: Nodes, rows: pl.DataFrame) -> None:
         """The latest row about a pair decides. An add and a remove at one instant leave the tie as it was."""
-        last = (
-            rows.lazy()
-            .with_columns(pair=pl.Series(_pairs(sources, targets)), adds=(pl.col("op") == ADD) & (pl.col("weight") > 0))
-            .filter(pl.col("time") == pl.col("time").max().over("pair"))
-            .group_by("pair")
-            .agg(
-                some=pl.col("adds").any(), every=pl.col("adds").all(), weight=(pl.col("weight") * pl.col("adds")).max()
-            )
-            .sort("pair")
-            .collect()
-        )
-        pairs, some, every, weights = (column.to_numpy() for column in last.get_columns())
-        at = np.searchsorted(self.pairs, pairs)
-        stood = np.append(self.pairs, -1)[at] == pairs
-        stands = every | (some & stood)
-        untouched, untouched_weights = np.delete(self.pairs, at[stood]), np.delete(self.weights, at[stood])
-        at = np.searchsorted(untouched, pairs[stands])
-        self.pairs = np.insert(untouched, at, pairs[stands])
-        self.weights = np.insert(untouched_weights, at, weights[stands])
+        pairs, room = _pairs(sources, targets), self.pairs.size + sources.size
+        adds = rows.get_column("weight").to_numpy() * (rows.get_column("op").to_numpy() == ADD)
+        order = pairs.argsort()
+        changes = _Changes(pairs.take(order), rows.get_column("time").to_numpy().take(order), adds.take(order))
+        new_pairs, new_weights = np.empty(room, np.int64), np.empty(room)
+        count = _apply(self.pairs, self.weights, changes, new_pairs, new_weights)
+        self.pairs, self.weights = new_pairs[:count], new_weights[:count]
+
+
+class _Changes(NamedTuple):
+    """In order of pair."""
+
+    pairs: Ints
+    times: Ints
+    weights: Floats  # 0 for a removal
+
+
+@tight
+def _apply(pairs: Ints, weights: Floats, changes: _Changes, new_pairs: Ints, new_weights: Floats) -> int:
+    """Merge the changes into the standing ties, and return how many stand then."""
+    old = change = count = 0
+    while old < pairs.size or change < changes.pairs.size:
+        stood = change == changes.pairs.size or (old < pairs.size and pairs[old] <= changes.pairs[change])
+        pair = pairs[old] if stood else changes.pairs[change]
+        latest, weight, removed = NEVER, weights[old] if stood else 0.0, False
+        while change < changes.pairs.size and changes.pairs[change] == pair:
+            if changes.times[change] > latest:
+                latest, weight, removed = changes.times[change], 0.0, False
+            if changes.times[change] == latest:
+                weight, removed = max(weight, changes.weights[change]), removed or changes.weights[change] == 0
+            change += 1
+        new_pairs[count], new_weights[count] = pair, weight
+        count += weight > 0 and (stood or not removed)
+        old += stood
+    return count
 
 
 def _pairs(sources: Nodes, targets: Nodes) -> np.ndarray:

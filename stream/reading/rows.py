@@ -64,8 +64,10 @@ def convert(rows: Rows, options: ReadOptions, fallback_times: Ints | None = None
         weights = np.abs(weights)
     ops = _ops(rows.columns["op"]) if "op" in rows.columns else np.zeros(count, np.int8)
 
-    columns = [source, target, pl.Series(times), pl.Series(weights), pl.Series(ops)]
-    edges = pl.DataFrame([column.alias(name) for name, column in zip(SCHEMA, columns, strict=True)])
+    edges = source.to_frame("source").hstack(
+        [target.alias("target"), pl.Series("time", times), pl.Series("weight", weights), pl.Series("op", ops)],
+        in_place=True,
+    )
     if "graph" in rows.columns and (graph := rows.columns["graph"]).null_count() < count:
         graph = _names(graph)
         edges = edges.hstack(

@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphtide.connectors.kafka.records import Records
-from graphtide.connectors.kafka.uniform import decode_uniform
 from graphtide.connectors.records import ReadOptions, decode
+from graphtide.connectors.uniform import read_uniform
 
 WRITTEN = 1_767_225_600_000_000
 LINES = [
@@ -26,9 +25,8 @@ LINES = [
 def quick(payloads, options=ReadOptions()):  # noqa: B008
     sizes = np.array([len(payload) for payload in payloads])
     count = np.arange(len(payloads))
-    found = decode_uniform(
-        Records(b"".join(payloads), sizes.cumsum() - sizes, sizes.cumsum(), count, count + WRITTEN), options
-    )
+    uniform = read_uniform(b"".join(payloads), sizes.cumsum() - sizes, sizes.cumsum(), options)
+    found = uniform and uniform.decoded(options, count + WRITTEN)
     if found is not None:
         general = decode(payloads, (count + WRITTEN).tolist(), str, options)
         assert not general.rejects

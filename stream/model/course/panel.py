@@ -41,8 +41,8 @@ def _restrict(sample: Sample, communities: Ints) -> Floats:
         return sample.graph
     node_of = {community: node for node, community in enumerate(communities.tolist(), 1)}
     nodes = [0, *(node_of.get(community, 0) for community in sample.communities.tolist())]
-    membership: Floats = np.eye(communities.size + 1)[nodes]
-    return membership.T @ sample.graph @ membership
+    membership = np.eye(communities.size + 1)[nodes]
+    return membership.T @ sample.graph @ membership  # type: ignore[no-any-return]
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The quick way through records whose JSON objects all have one layout, as those of one producer do.
+"""The quick way through JSON objects that all have one layout, as those of one producer do.
 
 A kernel checks each object against the first and cuts out its values, so that no Python object is made for an edge.
 What the values mean is still decided by `convert`. Anything unusual gives None, and the general decoder takes over.
@@ -11,10 +11,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from graphtide.connectors.kafka.records import Bytes, Records
 from graphtide.connectors.records import Decoded, ReadOptions
-from graphtide.core.arrays import Ints
-from graphtide.core.compiled import kernel
+from graphtide.core.arrays import Bytes, Ints
+from graphtide.core.compiled import inner, tight
 from graphtide.core.errors import InputError
 from graphtide.stream.reading.objects import find_paths
 from graphtide.stream.reading.options import ROLES, named_columns
@@ -37,38 +36,54 @@ class _Layout(NamedTuple):
     kinds: Ints  # of each value
 
 
-def decode_uniform(records: Records, options: ReadOptions) -> Decoded | None:
-    if not len(records.starts):
+class _Cut(NamedTuple):
+    table: Bytes  # the values as tab-separated lines
+    records: Ints  # of each line
+    times: Ints  # of each line, if they are in UTC
+
+
+class Uniform(NamedTuple):
+    columns: dict[str, pl.Series]  # by role
+    record: Ints  # the one that each row came from
+
+    def decoded(self, options: ReadOptions, record_times: Ints) -> Decoded | None:
+        """An edge with no time takes its record's."""
+        times = record_times[self.record] if self.columns["time"].has_nulls() else None
+        edges, _, rejects = convert(Rows(self.columns, lambda row: ("", "?")), options, times)
+        return None if rejects else Decoded(edges, self.record, [])
+
+
+def read_uniform(body: bytes, starts: Ints, stops: Ints, options: ReadOptions) -> Uniform | None:
+    """Each record, from its start to its stop in `body`, holds one object or several, one to a line."""
+    if not len(starts):
         return None
-    first = records.body[records.starts[0] : records.stops[0]].partition(b"\n")[0]
-    if (found := _layout_of(first, options)) is None:
+    line_end = body.find(b"\n", starts[0], stops[0])
+    if (found := _layout_of(body[starts[0] : stops[0] if line_end < 0 else line_end], options)) is None:
         return None
-    layout, places = found
-    table, record, times = _cut(np.frombuffer(records.body, np.uint8), records.starts, records.stops, layout)
-    if not len(record):
+    layout, places, keys = found
+    most = len(body) // len(layout.pieces) + 1
+    cut = _Cut(np.empty(len(body), np.uint8), np.empty(most, np.int64), np.empty(most, np.int64))
+    size, rows = _cut(np.frombuffer(body, np.uint8), starts, stops, layout, cut)
+    if not rows:
         return None
+    text = cut.table[:size].tobytes()
     schema = {str(place): _TYPES[kind] for place, kind in enumerate(layout.kinds) if kind != UTC_TIME}
     try:
-        values = pl.read_csv(
-            table.tobytes(), separator="\t", quote_char=None, has_header=False, schema={"": pl.String} | schema
-        )
+        values = pl.read_csv(text, separator="\t", quote_char=None, has_header=False, schema={"": pl.String} | schema)
     except pl.exceptions.PolarsError:  # not UTF-8
         return None
     if any(column.has_nulls() for column in values.get_columns()[1:]):
         values = values.fill_null("")
-    untimed = "time" not in places
-    columns = {"time": pl.repeat(None, len(record), dtype=pl.Float64, eager=True)} if untimed else {}
+    columns = {} if "time" in places else {"time": pl.repeat(None, rows, dtype=pl.Float64, eager=True)}
     for role, place in places.items():
         timed = layout.kinds[place] == UTC_TIME
-        columns[role] = pl.Series(times).cast(pl.Datetime("us", "UTC")) if timed else values.get_column(str(place))
-    edges, _, rejects = convert(
-        Rows(columns, lambda row: ("", "?")), options, records.times[record] if untimed else None
-    )
-    return None if rejects else Decoded(edges, record, [])
+        column = pl.Series(cut.times[:rows]).cast(pl.Datetime("us", "UTC")) if timed else values.get_column(str(place))
+        columns[role] = column.alias(keys[place])
+    return Uniform(columns, cut.records[:rows])
 
 
-def _layout_of(line: bytes, options: ReadOptions) -> tuple[_Layout, dict[str, int]] | None:
-    """The layout of a flat object of plain texts and numbers, and which value has which role."""
+def _layout_of(line: bytes, options: ReadOptions) -> tuple[_Layout, dict[str, int], list[str]] | None:
+    """The layout of a flat object of plain texts and numbers, which value has which role, and the keys."""
     try:
         fields = msgspec.json.decode(line, type=dict[str, str | int | float])
         paths = find_paths(tuple(fields), options.columns)
@@ -96,16 +111,15 @@ def _layout_of(line: bytes, options: ReadOptions) -> tuple[_Layout, dict[str, in
         return None
     pieces.append(line[start:])
     ends = np.cumsum([len(piece) for piece in pieces])
-    return _Layout(np.frombuffer(b"".join(pieces), np.uint8), ends, np.array(kinds)), places
+    return _Layout(np.frombuffer(b"".join(pieces), np.uint8), ends, np.array(kinds)), places, list(fields)
 
 
-@kernel
-def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout) -> tuple[Bytes, Ints, Ints]:
-    """The values as tab-separated lines, each line's record, and its UTC time. All are empty if an object differs."""
-    most = len(body) // len(layout.pieces) + 1
-    table, records, times = np.empty(len(body), np.uint8), np.empty(most, np.int64), np.zeros(most, np.int64)
+@tight
+def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout, cut: _Cut) -> tuple[int, int]:
+    """Returns the bytes and the lines that it has filled, or none if an object differs."""
+    table, records, times = cut
     size = rows = 0
-    misfit = table[:0], records[:0], times[:0]
+    misfit = 0, 0
     for record in range(len(starts)):
         at, stop = starts[record], stops[record]
         while at < stop or at == starts[record]:
@@ -136,10 +150,10 @@ def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout) -> tuple[Bytes
                 return misfit
             table[size], records[rows] = _NEWLINE, record
             at, size, rows = at + 1, size + 1, rows + 1
-    return table[:size], records[:rows], times[:rows]
+    return size, rows
 
 
-@kernel
+@inner
 def _text_end(body: Bytes, at: int, stop: int) -> int:
     """Stops at the closing quote, or at an escape or a control character, which the next piece will not match."""
     while at < stop and body[at] != _QUOTE and body[at] != _BACKSLASH and body[at] >= 32:
@@ -147,14 +161,14 @@ def _text_end(body: Bytes, at: int, stop: int) -> int:
     return at
 
 
-@kernel
+@inner
 def _digits_end(body: Bytes, at: int, stop: int) -> int:
     while at < stop and _ZERO <= body[at] <= _NINE:
         at += 1
     return at
 
 
-@kernel
+@inner
 def _number_end(body: Bytes, at: int, stop: int, fraction: bool) -> int:
     at += at < stop and body[at] == _MINUS
     end = _digits_end(body, at, stop)
@@ -166,7 +180,7 @@ def _number_end(body: Bytes, at: int, stop: int, fraction: bool) -> int:
     return end
 
 
-@kernel
+@inner
 def _utc_time(body: Bytes, at: int, stop: int) -> tuple[int, int]:
     """The end and the microseconds of a time such as 2026-01-05T09:00:00.25Z."""
     end, packed = at + len(_TIME_SHAPE), 0
@@ -193,7 +207,7 @@ def _utc_time(body: Bytes, at: int, stop: int) -> tuple[int, int]:
     return end + 1, (((days * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000 + micros
 
 
-@kernel
+@inner
 def _month_start(year: int, month: int) -> int:
     """Days since 1970. Years are counted from March, so that the leap day comes last; month 13 is the next January."""
     year, month = (year - 1, month + 9) if month < 3 else (year, month - 3)
