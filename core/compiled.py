@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,7 +33,8 @@ def inner(function: Function) -> Function:
 
 
 def _cached(function: Function, allocates: bool) -> Function:
-    compiled = numba.njit(**_OPTIONS, _nrt=allocates)(function)
+    with global_compiler_lock:  # two threads may be importing kernels
+        compiled = numba.njit(**_OPTIONS, _nrt=allocates)(function)
     compiled._cache = _Cache(function, allocates)
     return cast(Function, compiled)
 

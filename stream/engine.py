@@ -198,5 +198,5 @@ def _memberships(names: pl.Series, listed: Nodes, ids: Ints, seeds: dict[str, No
     sizes = np.append(np.diff(members.starts), [nodes.size for nodes in seeds.values()]).astype(np.int64)
     nodes = np.concatenate([members.nodes, *seeds.values()])
     return pl.DataFrame(
-        {"node": names.gather(nodes), "community": titles.gather(np.repeat(np.arange(sizes.size), sizes))}
+        {"node": names.rechunk().gather(nodes), "community": titles.gather(np.repeat(np.arange(sizes.size), sizes))}
     )

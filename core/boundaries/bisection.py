@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Nodes, Weights
+from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.boundaries.evidence import (
     LEAST_DISPERSION,
     TINY,
@@ -15,18 +15,14 @@ from graphtide.core.boundaries.evidence import (
     naming_cost,
     separation_gain,
 )
+from graphtide.core.boundaries.lanczos import Room, room_for, second_eigenvector
 from graphtide.core.compiled import inner, tight
 from graphtide.core.graph import Graph, Groups, empty_graph, group, row
 from graphtide.core.parallel import in_halves
 
-LANCZOS_STEPS = 14
 DISTINCT = 1.3  # times that logarithmic mean, on the scale of closeness
 DISTINCT_RANGE = 0.15, 0.5
-GLANCE = 0.6  # steps per e-fold of members after which a real cut would have begun to show
-SMALL = 40  # members up to which all steps cost next to nothing
-PLAIN = 0.55  # an eigenvalue above this is followed up even if noise could explain it
 POLISHES = 4
-REGULARISER = 0.25  # mean degrees added to each degree, which keeps the eigenvector off dangling trees
 
 
 class Bisections(NamedTuple):
@@ -56,27 +52,9 @@ class Workspace(NamedTuple):
 
     within: Graph  # the ties between members
     place: Nodes  # of each node
-    vectors: Floats  # with the rows named below
-    basis: Weights
-    tridiagonal: Floats
-
-
-DEGREE, GUESS, SCALE, SCALED, PRODUCT = range(5)
-
-
-@inner
-def scramble(seed: int, place: int) -> float:
-    """A first guess from −½ to ½, by SplitMix64. NumPy's generators are slow to seed, and change between versions."""
-    bits = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(place + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits / 2.0**64 - 0.5
-
-
-@tight
-def fill_with_noise(guesses: Floats, seed: int) -> None:
-    for place in range(guesses.size):
-        guesses[place] = scramble(seed, place)
+    degree: Floats
+    guess: Floats
+    lanczos: Room
 
 
 def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisections:
@@ -86,13 +64,8 @@ def bisect(evidence: Evidence, labels: Nodes, count: int, lean: Floats) -> Bisec
     found = Bisections(*np.zeros((3, count, 2)), *np.zeros((6, count)))
 
     def work(first: int, last: int) -> None:
-        space = Workspace(
-            empty_graph(most_members, most_ties + 1),
-            np.empty(labels.size, np.int32),
-            np.empty((5, most_members)),
-            np.empty((LANCZOS_STEPS + 2, most_members), np.float32),
-            np.empty((3, LANCZOS_STEPS + 1)),
-        )
+        within, place = empty_graph(most_members, most_ties + 1), np.empty(labels.size, np.int32)
+        space = Workspace(within, place, np.empty(most_members), np.empty(most_members), room_for(most_members))
         _bisect_all(evidence, labels, groups, first, last, lean, space, found)
 
     in_halves(work, groups.starts, all_ties)
@@ -128,10 +101,10 @@ def _bisect_all(
         volume = _extract(evidence.graph, labels, members, space)
         if volume == 0:
             continue
-        degree, guess = space.vectors[DEGREE], space.vectors[GUESS, : members.size]
+        degree, guess = space.degree[: members.size], space.guess[: members.size]
         for place in range(members.size):
             guess[place] = lean[members[place]]
-        if _second_eigenvector(space, volume, guess):
+        if second_eigenvector(space.within, degree, volume, guess, space.lanczos):
             _centre_between_means(degree, guess)
             _polish(space.within, degree, volume, guess)
             _describe(space.within, degree, volume, guess, found, label)
@@ -153,92 +126,9 @@ def _extract(graph: Graph, labels: Nodes, members: Nodes, space: Workspace) -> f
             within.neighbours[end], within.weights[end] = space.place[other], weight
             degree += weight * same
             end = np.uint32(end + same)
-        within.starts[place + 1], space.vectors[DEGREE, place] = end, degree
+        within.starts[place + 1], space.degree[place] = end, degree
         volume += degree
     return volume
-
-
-@inner
-def _second_eigenvector(space: Workspace, volume: float, vector: Floats) -> bool:
-    """Lanczos on S (A − k kᵀ / volume) S, where S scales by the root of the regularised degree.
-
-    Gives up early, and returns False, if the thresholded rank is plainly 1. The noise edge is then twice the
-    tridiagonal's off-diagonal.
-    """
-    size, basis = vector.size, space.basis
-    degree, scale, product = space.vectors[DEGREE], space.vectors[SCALE], space.vectors[PRODUCT]
-    diagonal, beside, mix = space.tridiagonal[0], space.tridiagonal[1], space.tridiagonal[2]
-    for place in range(size):
-        scale[place] = 1 / math.sqrt(degree[place] + REGULARISER * volume / size)
-        product[place] = vector[place] * degree[place] * scale[place]
-        basis[0, place] = 0
-    done, glance, promising = 0, int(GLANCE * math.log(size)) + 2, True
-    for step in range(min(LANCZOS_STEPS, size - 1)):
-        norm = 0.0
-        for place in range(size):
-            norm += product[place] * product[place]
-        if norm < 1e-14:
-            break
-        beside[step] = math.sqrt(norm)
-        diagonal[step], done = _lanczos_step(space, size, volume, step, beside[step]), step + 1
-        if done == glance and size > SMALL and _is_above(min(2 * beside[step], PLAIN), diagonal[:done], beside, mix):
-            promising = False
-            break
-    _top_of_tridiagonal(diagonal[:done], beside, mix)
-    for place in range(size):
-        vector[place] = 0
-    for step in range(done):
-        weight, direction = mix[step], basis[step + 1]
-        for place in range(size):
-            vector[place] += weight * direction[place] * scale[place]
-    return promising
-
-
-@inner
-def _lanczos_step(space: Workspace, size: int, volume: float, step: int, norm: float) -> float:
-    """Put the product, scaled down by its `norm`, into the basis, make the next one, and return the diagonal entry."""
-    within, earlier, latest = space.within, space.basis[step], space.basis[step + 1]
-    degree, scale = space.vectors[DEGREE], space.vectors[SCALE]
-    scaled, product = space.vectors[SCALED], space.vectors[PRODUCT]
-    for place in range(size):
-        latest[place] = product[place] / norm
-        scaled[place] = latest[place] * scale[place]
-    along_degrees = alpha = 0.0
-    for place in range(size):
-        along_degrees += scaled[place] * degree[place]
-    along_degrees /= volume
-    for place in range(size):
-        total = -along_degrees * degree[place]
-        for tie in row(within.starts, place):
-            total += within.weights[tie] * scaled[within.neighbours[tie]]
-        product[place] = total * scale[place]
-        alpha += total * scaled[place]
-    for place in range(size):
-        product[place] -= alpha * latest[place] + norm * earlier[place]
-    return alpha
-
-
-@inner
-def _is_above(level: float, diagonal: Floats, beside: Floats, minors: Floats) -> bool:
-    """Whether the level is above all eigenvalues of the tridiagonal, as it is if all trailing minors are positive."""
-    minor, coupled, lowest = 1.0, 0.0, 1.0
-    minors[diagonal.size] = minor
-    for at in range(diagonal.size - 1, -1, -1):
-        minor, coupled = (level - diagonal[at]) * minor - coupled, beside[at] * beside[at] * minor
-        minors[at], lowest = minor, min(lowest, minor)
-    return lowest > 0
-
-
-@inner
-def _top_of_tridiagonal(diagonal: Floats, beside: Floats, vector: Floats) -> None:
-    """The top eigenvector, by bisection. LAPACK would cost seconds of compiling."""
-    low, high = -2.0, 2.0
-    for _ in range(30):
-        middle = (low + high) / 2
-        low, high = (low, middle) if _is_above(middle, diagonal, beside, vector) else (middle, high)
-    _is_above(high, diagonal, beside, vector)
-    for at in range(diagonal.size):
-        vector[at] = vector[at - 1] * beside[at] * vector[at + 1] / vector[at] if at else 1.0
 
 
 @inner

@@ -12,7 +12,7 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Nodes, Weights
 from graphtide.core.boundaries.derivatives import LEAST_DIFFERENCE, velocity
 from graphtide.core.boundaries.evidence import NEARLY_ALL, TINY, Evidence
-from graphtide.core.compiled import kernel, tight
+from graphtide.core.compiled import inner, kernel
 from graphtide.core.graph import row
 
 GROWTH = 1.3  # of the front, per step
@@ -109,7 +109,7 @@ def _holds_most(seeds: Nodes, scratch: Scratch) -> bool:
     return 2 * held >= seeds.size
 
 
-@tight
+@inner
 def _find_shared(evidence: Evidence, node: int, scratch: Scratch) -> None:
     """T(u, v) = Σₓ min(w(u, x), w(v, x)) for each of the node's ties."""
     if scratch.has_shared[node]:
@@ -171,7 +171,7 @@ def _touched(scratch: Scratch) -> Nodes:
     return scratch.touched[: int(scratch.sums[TOUCHED])]
 
 
-@tight
+@inner
 def _touch(node: int, scratch: Scratch) -> None:
     if not scratch.listed[node]:
         scratch.listed[node], scratch.touched[int(scratch.sums[TOUCHED])] = True, node
@@ -179,7 +179,7 @@ def _touch(node: int, scratch: Scratch) -> None:
         scratch.sums[TOUCHED] += 1
 
 
-@tight
+@inner
 def _flip(evidence: Evidence, node: int, scratch: Scratch) -> None:
     starts, neighbours, weights = evidence.graph
     sign, sums = -1.0 if scratch.inside[node] else 1.0, scratch.sums
@@ -216,7 +216,7 @@ def _members(scratch: Scratch) -> Nodes:
     return members
 
 
-@tight
+@inner
 def _fields(sums: Floats) -> tuple[float, float]:
     """The mean field inside the boundary and outside it."""
     inner = min(max(sums[INNER] / (sums[VOLUME] + TINY), 1e-6), 1 - 1e-6)
@@ -238,7 +238,7 @@ def _relax(evidence: Evidence, scratch: Scratch) -> None:
             break
 
 
-@tight
+@inner
 def _rate(evidence: Evidence, sums: Floats) -> float:
     """What the boundary gains beyond its cost, in nats per observation."""
     size, rest = sums[SIZE], evidence.population - sums[SIZE]
@@ -252,12 +252,12 @@ def _rate(evidence: Evidence, sums: Floats) -> float:
     return float(gain / (2 * max(1 - chance, 0.5)) - (cost + MARGIN) / sums[OBSERVED])
 
 
-@tight
+@inner
 def _chance(odds: float) -> float:
     return 1 / (1 + math.exp(-odds))
 
 
-@tight
+@inner
 def _send(evidence: Evidence, node: int, gain: float, scratch: Scratch) -> None:
     """Tell each neighbour what the node would believe without what that neighbour told it."""
     starts, neighbours, weights = evidence.graph
@@ -317,7 +317,7 @@ def _finish(evidence: Evidence, scratch: Scratch) -> None:
             _flip(evidence, node, scratch)
 
 
-@tight
+@inner
 def _speed(evidence: Evidence, node: int, scratch: Scratch) -> float:
     """Fit the field's slope and bend across the boundary, with members at −d and outsiders at +d."""
     starts, neighbours, weights = evidence.graph

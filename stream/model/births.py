@@ -3,9 +3,10 @@
 import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes
-from graphtide.core.boundaries.bisection import bisect, fill_with_noise
+from graphtide.core.boundaries.bisection import bisect
 from graphtide.core.boundaries.discovery import propose
 from graphtide.core.boundaries.evidence import NEARLY_ALL, TINY
+from graphtide.core.boundaries.lanczos import fill_with_noise
 from graphtide.core.boundaries.regions import Regions, measure
 from graphtide.core.graph import NOWHERE, per_node, totals
 from graphtide.stream.model.doubt import BOTH_ENDS, Doubt, looks, noise_seed

@@ -5,7 +5,8 @@ import numpy as np
 from graphtide.core.arrays import Bools
 from graphtide.core.boundaries.evidence import NEARLY_ALL
 from graphtide.core.boundaries.merging import THICK, mergeable
-from graphtide.core.boundaries.regions import Regions, disconnected, relax
+from graphtide.core.boundaries.pieces import disconnected
+from graphtide.core.boundaries.regions import Regions, relax
 from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE, contract, per_node
 from graphtide.stream.model.births import discover

@@ -59,7 +59,7 @@ class Names:
         return [self._number_of_code[some[some != NOWHERE]] for some in (codes[start:end] for start, end in ends)]
 
     def spell(self, nodes: Nodes | Ends) -> tuple[str, ...]:
-        return tuple(map(self.column.item, nodes.tolist()))
+        return tuple(map(self.column.item, nodes.tolist()))  # lists are short, and `gather` plans a query
 
     def keep(self, wanted: Bools) -> "Names":
         return Names(_detached(self.column.filter(pl.Series(wanted))).to_frame("node"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes, Weights
 from graphtide.core.boundaries.evidence import TINY
-from graphtide.core.boundaries.regions import disconnected
+from graphtide.core.boundaries.pieces import disconnected
 from graphtide.core.changes.onsets import find_shifts, find_silence
 from graphtide.core.compiled import tight
 from graphtide.core.graph import NOWHERE, per_node, sum_of, totals

@@ -23,13 +23,13 @@ class LastingTies:
     weights: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def edges(self) -> Edges:
-        return (self.pairs >> 32).astype(np.int32), (self.pairs & 0xFFFFFFFF).astype(np.int32), self.weights
+        return *_ends(self.pairs), self.weights
 
     def mentioned(self) -> list[Nodes]:
-        return list(self.edges()[:2])
+        return list(_ends(self.pairs))
 
     def renumber(self, new_number: Nodes) -> None:
-        low, high, _ = self.edges()
+        low, high = _ends(self.pairs)
         self.pairs = _pairs(new_number[low], new_number[high])
 
     def apply(self, sources: Nodes, targets: Nodes, rows: pl.DataFrame) -> None:
@@ -75,6 +75,10 @@ def _pairs(sources: Nodes, targets: Nodes) -> np.ndarray:
     return np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets)  # type: ignore[no-any-return]
 
 
+def _ends(pairs: Ints) -> tuple[Nodes, Nodes]:
+    return (pairs >> 32).astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32)
+
+
 def edges_of(rows: pl.DataFrame, names: Names, lasting: LastingTies) -> Edges:
     """Number the rows' nodes and bring the lasting ties up to date. Loops and weightless rows say nothing."""
     sources, targets = names.admit(rows)
@@ -92,8 +96,7 @@ def edges_of(rows: pl.DataFrame, names: Names, lasting: LastingTies) -> Edges:
 
 def snapshot_table(names: pl.Series, edges: Edges) -> pl.DataFrame:
     sources, targets, weights = edges
-    pairs = pl.DataFrame({"low": np.minimum(sources, targets), "high": np.maximum(sources, targets), "weight": weights})
-    pairs = pairs.sort(pl.all()).group_by("low", "high", maintain_order=True).sum()
-    return pl.DataFrame(
-        {"source": names.gather(pairs["low"]), "target": names.gather(pairs["high"]), "weight": pairs["weight"]}
-    )
+    by_weight = weights.argsort()  # so that no sum depends on the order of the rows
+    pairs, places = np.unique(_pairs(sources, targets).take(by_weight), return_inverse=True)
+    (low, high), sums, names = _ends(pairs), np.bincount(places, weights.take(by_weight)), names.rechunk()
+    return pl.DataFrame({"source": names.gather(low), "target": names.gather(high), "weight": sums.astype(np.float64)})

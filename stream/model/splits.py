@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
-from graphtide.core.boundaries.bisection import bisect, scramble
+from graphtide.core.boundaries.bisection import bisect
 from graphtide.core.boundaries.evidence import TINY
+from graphtide.core.boundaries.lanczos import scramble
 from graphtide.core.boundaries.merging import SPLIT
 from graphtide.core.boundaries.regions import Regions
 from graphtide.core.compiled import tight

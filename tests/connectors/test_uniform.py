@@ -4,12 +4,16 @@ import json
 from datetime import datetime
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from graphtide.connectors import uniform as uniform_module
+from graphtide.connectors.files import formats
 from graphtide.connectors.records import ReadOptions, decode
 from graphtide.connectors.uniform import read_uniform
+from support.edges import dated, read, stream
 
 WRITTEN = 1_767_225_600_000_000
 LINES = [
@@ -58,3 +62,19 @@ def test_no_damage_to_a_record_makes_them_disagree(line):
 def test_times_and_weights_are_read_exactly(moment, weight):
     line = json.dumps({"source": "a", "target": "b", "time": f"{moment.isoformat()}Z", "weight": weight})
     assert quick([line.encode()]).edges["weight"][0] == weight
+
+
+@pytest.mark.parametrize("pattern", [None, "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M"])
+def test_a_file_reads_the_same_whichever_blocks_take_the_quick_way(pattern, tmp_path, monkeypatch):
+    table = stream().with_columns(source=pl.col("source").replace("n9", ""))
+    lines = (dated(table, pattern) if pattern else table).write_ndjson().splitlines()
+    lines[3000], lines[7000], lines[9000] = "", lines[7000].replace('"n', '"\\u006e'), "{oops"
+    (path := tmp_path / "edges.jsonl").write_text("\n".join(lines), encoding="utf-8")
+    monkeypatch.setattr(formats, "BLOCK_BYTES", 50_000)
+    found, read_uniform = [], uniform_module.read_uniform
+    monkeypatch.setattr(uniform_module, "read_uniform", lambda *given: found.append(read_uniform(*given)) or found[-1])
+    quickly = read(path)
+    assert {each is None for each in found} == {True, False}
+    assert {reject.kind for reject in quickly[1]} == {"node", "syntax"}
+    monkeypatch.setattr(uniform_module, "read_uniform", lambda *given: None)
+    assert quickly == read(path)

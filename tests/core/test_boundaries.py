@@ -16,7 +16,8 @@ from graphtide.core.boundaries.bisection import bisect
 from graphtide.core.boundaries.discovery import propose
 from graphtide.core.boundaries.evidence import divergence, naming_cost, separation_gain
 from graphtide.core.boundaries.merging import mergeable
-from graphtide.core.boundaries.regions import disconnected, measure, relax, with_fringe
+from graphtide.core.boundaries.pieces import disconnected
+from graphtide.core.boundaries.regions import measure, relax, with_fringe
 from graphtide.core.graph import NOWHERE, contract
 from support.graphs import blocks, chances, dense, evidence_of, indicator, labelled_graphs, sparse
 from support.scenes import examples

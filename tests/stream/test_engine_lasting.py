@@ -1,12 +1,15 @@
 """Ties that are added and stand until they are removed."""
 
+from collections import defaultdict
 from itertools import product
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from graphtide.stream.batch import ADD, REMOVE
-from support.scenes import A, B, C, D, Run, as_groups, clique, kind, rows, window_of
+from support.scenes import A, B, C, D, Run, as_groups, clique, examples, kind, rows, window_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -65,6 +68,32 @@ def test_the_latest_row_about_a_pair_decides(first, last, stands):
     pair = [("x", "y")]
     run = Run([pl.concat([rows(0, pair, op=last, minute=40), rows(0, pair, op=first, minute=20)])])
     assert standing(run, 0) == ({("x", "y", 1.0)} if stands else set())
+
+
+changes = st.tuples(
+    st.permutations("wxyz").map(lambda names: tuple(names[:2])),
+    st.sampled_from([ADD, REMOVE]),
+    st.sampled_from([1.0, 2.0, 0.0]),
+    st.integers(0, 2),
+)
+
+
+@examples(50)
+@given(st.lists(st.lists(changes, min_size=1, max_size=12), min_size=1, max_size=4))
+def test_any_changes_leave_the_ties_that_their_latest_rows_say(windows):
+    run = Run(
+        pl.concat(rows(at, [pair], op=op, weight=weight, minute=minute) for pair, op, weight, minute in window)
+        for at, window in enumerate(windows)
+    )
+    expected = {}
+    for at, window in enumerate(windows):
+        said = defaultdict(lambda: defaultdict(list))
+        for pair, op, weight, minute in window:
+            said[tuple(sorted(pair))][minute].append(weight * (op == ADD))
+        for pair, by_minute in said.items():
+            latest = by_minute[max(by_minute)]
+            expected[pair] = max(latest) if expected.get(pair) or all(latest) else 0
+        assert standing(run, at) == {(*pair, weight) for pair, weight in expected.items() if weight}
 
 
 def test_adding_a_tie_again_replaces_its_weight_and_an_interaction_passes():

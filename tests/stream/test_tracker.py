@@ -153,6 +153,11 @@ def test_a_long_name_is_refused():
         assert progress.accepted == rows
 
 
+def test_a_batch_with_a_null_name_is_read_like_any_table():
+    progress = Tracker("10s").feed(pl.concat([batch([0, 1]), batch([2], source=None)]))
+    assert (progress.accepted, [reject.kind for reject in progress.rejects]) == (2, ["node"])
+
+
 def test_at_the_limit_only_a_long_dormant_graph_makes_room():
     tracker = Tracker("10s", max_graphs=2)
     assert [reject.kind for reject in tracker.feed(batch([0, 20, 30], list("abc"))).rejects] == ["too_many_graphs"]

@@ -55,6 +55,19 @@ def test_reading_resumes_after_any_chunk(way, spills, tmp_path):
             assert rest == [(later.edges.rows(), later.rejects) for later in chunks[at + 1 :]]
 
 
+def test_a_file_of_several_graphs_comes_in_larger_chunks_and_resumes_after_any(spills, tmp_path, monkeypatch):
+    monkeypatch.setattr("graphtide.connectors.files.source.MIXED_ROWS", 2000)
+    path = save(TABLE.with_columns(graph="target"), "csv", tmp_path / "edges.csv")
+    path.write_text(path.read_text().replace("\nn9,n1", "\n,n1"))
+    with open_files([path]) as source:
+        chunks = list(source.chunks())
+        assert {chunk.edges.height // 1000 for chunk in chunks[:-1]} == {2}
+        assert sum(chunk.edges.height + len(chunk.rejects) for chunk in chunks) == chunks[-1].position == TABLE.height
+        for at, chunk in enumerate(chunks):
+            rest = [(later.edges.rows(), later.rejects) for later in source.chunks(chunk.position)]
+            assert rest == [(later.edges.rows(), later.rejects) for later in chunks[at + 1 :]]
+
+
 def test_the_fingerprint_follows_content_and_options_but_not_the_name(tmp_path):
     def fingerprint(table, name, **options):
         with open_files([save(table, "csv", tmp_path / name)], ReadOptions(**options)) as source:
