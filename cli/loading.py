@@ -1,18 +1,17 @@
-"""Importing the engine, which is most of a short run."""
+"""Importing and compiling the engine, which are most of a short run."""
 
 import gc
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 
-def load(module: str) -> ModuleType:
-    """Import a module of the command line. Imports make many objects and no garbage, so the collector waits."""
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, so the collector waits, and then leaves those objects alone."""
     gc.disable()
     try:
-        return import_module(f"graphtide.cli.{module}")
+        yield
     finally:
         gc.freeze()
         gc.enable()

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from graphtide.cli import input_options, options
-from graphtide.cli.loading import load
+from graphtide.cli.loading import importing
 
 EXAMPLES = """\
 examples:
@@ -84,5 +84,7 @@ def execute(given: argparse.Namespace) -> int:
 
     # The matrices are tiny, and OpenBLAS's idle threads would spin on the core that reads and weighs windows.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    status: int = load("run_session").run(given, arguments)
-    return status
+    with importing():
+        from graphtide.cli.run_session import run
+
+    return run(given, arguments)

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graphtide.cli import input_options, options
-from graphtide.cli.loading import announcing_compilation, load
+from graphtide.cli.loading import announcing_compilation, importing
 from graphtide.cli.log import Log
 from graphtide.cli.run_seeds import Seeds
 from graphtide.cli.terminal import Terminal
@@ -124,19 +124,35 @@ def _run(session: Session, from_kafka: bool, stack: ExitStack) -> int:
         from graphtide.connectors.report import Report
 
         session.report = Report(title=Path(arguments.input[0]).name, timezone=session.reading.timezone)
-    if from_kafka:
-        work = load("run_kafka").run_kafka
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            loading = pool.submit(load, "run_files")  # while polars looks the files over
-            source = stack.enter_context(open_files(arguments.input, session.reading))
-        work = partial(loading.result().run_files, source=source)
+    work = _load_for_kafka() if from_kafka else _load_for_files(session, stack)
     stack.enter_context(announcing_compilation(session.voice.note))
-    status: int = work(session)
+    status = work(session)
     if session.report:
         session.report.write(arguments.report)
     session.voice.summary()
     return status
+
+
+def _load_for_kafka() -> Callable[[Session], int]:
+    with importing():
+        from graphtide.cli.run_kafka import run_kafka
+
+    return run_kafka
+
+
+def _load_for_files(session: Session, stack: ExitStack) -> Callable[[Session], int]:
+    """Import the engine in one thread while polars looks the files over in another."""
+
+    def load() -> Callable[..., int]:
+        with importing():
+            from graphtide.cli.run_files import run_files
+
+        return run_files
+
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load)
+        source = stack.enter_context(open_files(session.arguments.input, session.reading))
+    return partial(loading.result(), source=source)
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ from graphtide.core.compiled import inner, tight
 from graphtide.core.parallel import in_halves
 
 TABLE_LIMIT = 1 << 21  # cells
-LANES = 4
+LANES = 4  # a power of two; see `lane`
 NOWHERE = -1  # the label of a node in no group
 
 

@@ -1,4 +1,4 @@
-# From the root of the checkout: docker build -f deploy/Dockerfile -t graphtide:0.1.0 .
+# From the root of the checkout: docker build -f deploy/Dockerfile -t graphtide:0.1.1 .
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./

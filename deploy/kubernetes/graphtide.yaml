@@ -56,7 +56,7 @@ spec:
             matchLabels: { app.kubernetes.io/name: graphtide }
       containers:
         - name: graphtide
-          image: graphtide:0.1.0
+          image: graphtide:0.1.1
           args: [run, --config=/etc/graphtide/graphtide.toml]
           envFrom:
             # For GRAPHTIDE_KAFKA_SASL_PLAIN_PASSWORD and the like.
