@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from graphtide.core.arrays import Floats
+from graphtide.core.arrays import Floats, Ints
 from graphtide.core.boundaries.evidence import NEARLY_ALL, TINY, closeness, lift, naming_cost, separation_gain
 from graphtide.core.boundaries.regions import Regions
 from graphtide.core.compiled import inner, tight
@@ -33,45 +33,41 @@ def mingling(halves: Graph) -> bool:
 
 def mergeable(between: Graph, regions: Regions, margin: float) -> list[tuple[int, int]]:
     """Disjoint pairs of labels that should merge, closest first. `between` is the graph of the regions."""
-    cuts = np.zeros(between.weights.size)
-    if not _find_merges(between, regions, margin, cuts):
+    count, first, second = regions.size.size, between.sources, between.neighbours.astype(np.int64)
+    near = (first != second) & (between.weights > SPLIT / 2 * (regions.volume * regions.cohesion)[first])
+    if not np.count_nonzero(near):
         return []
-    found = cuts.nonzero()[0]
-    ends = between.sources[found].tolist(), between.neighbours[found].tolist()
+    order = np.argsort(keys := first * count + second)
+    keys, weights = keys[order], between.weights[order].astype(np.float64)
+    first, second = np.divmod(np.unique((np.minimum(first, second) * count + np.maximum(first, second))[near]), count)
+
+    def weight(source: Ints, target: Ints) -> Floats:
+        at = np.minimum(keys.searchsorted(source * count + target), keys.size - 1)
+        return np.where(keys[at] == source * count + target, weights[at], 0.0)
+
+    cuts = np.empty(first.size)
+    _judge_pairs(regions, first, second, weight(first, second), weight(second, first), margin, cuts)
     pairs: list[tuple[int, int]] = []
     taken: set[int] = set()
-    for _, first, second in sorted(zip((-cuts[found]).tolist(), map(min, *ends), map(max, *ends), strict=True)):
-        if taken.isdisjoint((first, second)):
-            pairs.append((first, second))
-            taken.update((first, second))
+    for at in np.argsort(-cuts, kind="stable")[: np.count_nonzero(cuts)]:
+        pair = int(first[at]), int(second[at])
+        if taken.isdisjoint(pair):
+            pairs.append(pair)
+            taken.update(pair)
     return pairs
 
 
 @tight
-def _find_merges(between: Graph, regions: Regions, margin: float, cuts: Floats) -> bool:
-    """Give each tie whose ends should merge its normalised cut, and return whether there is any."""
-    found = False
-    for label in range(regions.size.size):
-        for tie in row(between.starts, label):
-            other = between.neighbours[tie] + 0
-            if other != label and between.weights[tie] > SPLIT / 2 * (regions.volume[label] * regions.cohesion[label]):
-                cuts[tie] = _cut_if_merging(between, regions, min(label, other), max(label, other), margin)
-                found |= cuts[tie] > 0
-    return found
+def _judge_pairs(
+    regions: Regions, first: Ints, second: Ints, forth: Floats, back: Floats, margin: float, cuts: Floats
+) -> None:
+    for at in range(cuts.size):
+        cuts[at] = _cut_if_merging(regions, first[at], second[at], forth[at], back[at], margin)
 
 
 @inner
-def _weight(graph: Graph, source: int, target: int) -> float:
-    for tie in row(graph.starts, source):
-        if graph.neighbours[tie] == target:
-            return np.float64(graph.weights[tie])
-    return 0.0
-
-
-@inner
-def _cut_if_merging(between: Graph, regions: Regions, first: int, second: int, margin: float) -> float:
+def _cut_if_merging(regions: Regions, first: int, second: int, forth: float, back: float, margin: float) -> float:
     """The normalised cut between two regions if they should merge, or else 0."""
-    forth, back = _weight(between, first, second), _weight(between, second, first)
     one = regions.volume[first] * regions.cohesion[first] + forth + TINY
     other = regions.volume[second] * regions.cohesion[second] + back + TINY
     volume, size = regions.volume[first] + regions.volume[second], regions.size[first] + regions.size[second]
