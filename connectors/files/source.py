@@ -28,7 +28,7 @@ from graphtide.stream.reading.rows import Rows, convert, join, note_on_weights, 
 from graphtide.stream.reading.times import read_times
 from graphtide.stream.reading.window import SAMPLE_ROWS, choose_window
 
-MIXED_ROWS = 500_000
+MIXED_ROWS = 500_000  # at least, in a chunk of a file that names graphs
 
 _DEFAULTS = ReadOptions()
 _STDIN = "stdin"

@@ -5,7 +5,6 @@ Michailidis). In a sparse stream it is sharper to threshold the spectrum of the 
 """
 
 import math
-import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -115,5 +114,5 @@ def thresholded_rank(table: Floats) -> int:
     normalised = table / np.sqrt(np.outer(volume, volume))
     if len(table) < 2:
         return len(table)
-    threshold = max(RANK_THRESHOLD * statistics.median((normalised.diagonal() - volume / volume.sum()).tolist()), 1e-6)
+    threshold = max(RANK_THRESHOLD * np.median(np.diag(normalised) - volume / volume.sum()), 1e-6)
     return int(np.count_nonzero(np.linalg.eigvalsh((normalised + normalised.T) / 2) > threshold))

@@ -7,7 +7,7 @@ import numpy as np
 from graphtide.core.arrays import Floats, Ints
 from graphtide.core.compiled import tight
 from graphtide.core.geometry import log_euclidean
-from graphtide.core.geometry.graphs import point_of, to_graph
+from graphtide.core.geometry.graphs import point_of, project, to_graph
 from graphtide.core.geometry.matrices import logarithm
 from graphtide.core.graph import Graph, row
 
@@ -41,8 +41,7 @@ def _restrict(sample: Sample, communities: Ints) -> Floats:
         return sample.graph
     node_of = {community: node for node, community in enumerate(communities.tolist(), 1)}
     nodes = [0, *(node_of.get(community, 0) for community in sample.communities.tolist())]
-    membership = np.eye(communities.size + 1)[nodes]
-    return membership.T @ sample.graph @ membership  # type: ignore[no-any-return]
+    return project(sample.graph, np.array(nodes), communities.size + 1)
 
 
 @dataclass
@@ -73,8 +72,7 @@ class Panel:
         common = np.intersect1d(before.communities, now.communities, assume_unique=True)
         if not common.size:
             return 0.0
-        earlier, later = logarithm(_points(np.array([_restrict(before, common), _restrict(now, common)])))
-        return float(np.linalg.norm(later - earlier))
+        return log_euclidean.distance(_points(_restrict(before, common)), _points(_restrict(now, common)))
 
     def _seated(self, communities: Ints, flows: Graph) -> Ints:
         """The rows that get a seat, in order of id. A seat is held to the end of the phase, to keep the mean whole."""
