@@ -57,6 +57,11 @@ class Engine:
     listed: np.ndarray = field(default_factory=NOBODY.copy)  # each node's label as it is published
     windows: int = 0
 
+    @property
+    def remembered_since(self) -> int | None:
+        """The time of the oldest evidence that is kept. It changes only when a window closes."""
+        return self.chronicle.notes[-1].start if self.chronicle.notes else None
+
     def retune(self, settings: Settings) -> None:
         """Take new seeds, sensitivity or min_size, keeping all state. `memory` and `only_seeds` may not change."""
         self.settings = settings

@@ -21,11 +21,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     only_seeds: bool = False  # skip the whole-graph work
     sensitivity: float = 1.0  # 2 asks for half the evidence before a report, 0.5 for twice as much
     min_size: int = 5  # the smallest community worth reporting
+    resolution: float = 1.0  # 2 asks for finer communities than the stream suggests, 0.5 for coarser ones
     memory: int = 32  # the most windows that a community remembers
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.sensitivity) and self.sensitivity > 0):
             raise InputError(f"sensitivity must be a number above 0, not {self.sensitivity}")
+        if not (math.isfinite(self.resolution) and self.resolution > 0):
+            raise InputError(f"resolution must be a number above 0, not {self.resolution}")
         if self.min_size < 2:
             raise InputError(f"min-size must be at least 2, not {self.min_size}")
         if not 2 <= self.memory <= LONGEST_MEMORY:
