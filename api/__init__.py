@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from graphtide.result import Result
     from graphtide.stream import events
     from graphtide.stream.events import Event
-    from graphtide.stream.tracker import Tracker
+    from graphtide.tracker import Tracker
     from graphtide.tracking import track
 
     __version__: str
@@ -23,7 +23,7 @@ _HOMES = {
     "Event": "stream.events",
     "InputError": "core.errors",
     "Result": "result",
-    "Tracker": "stream.tracker",
+    "Tracker": "tracker",
     "track": "tracking",
 }
 

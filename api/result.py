@@ -11,13 +11,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.times import UNREADABLE, read_times
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject, to_datetime
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.grid import Grid
 from graphtide.stream.outcome import Outcome
-from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.times import UNREADABLE, read_times
 
 if TYPE_CHECKING:
     import networkx as nx

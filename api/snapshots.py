@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from graphtide.connectors.reading.objects import to_series
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.times import UNREADABLE, read_times, settle_time_format
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import SECOND, Grid
-from graphtide.stream.reading.objects import to_series
-from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.times import UNREADABLE, read_times, settle_time_format
 
 
 def _is_snapshot(value: Any) -> bool:

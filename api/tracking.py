@@ -12,16 +12,16 @@ from typing import Any
 import polars as pl
 
 from graphtide.connectors.files import open_files, read_ahead
+from graphtide.connectors.reading.options import DECIMALS, NEGATIVE_WEIGHTS, TIME_FORMATS, ReadOptions
+from graphtide.connectors.reading.rows import by_time, convert, note_on_weights, refuse_if_misread, settle
+from graphtide.connectors.reading.tables import to_rows
+from graphtide.connectors.reading.window import choose_window
 from graphtide.core.errors import InputError
 from graphtide.result import Result
 from graphtide.snapshots import as_series, edge_table
 from graphtide.stream.batch import Reject
-from graphtide.stream.coerce import to_rows
 from graphtide.stream.grid import Grid
 from graphtide.stream.plan import Seeds
-from graphtide.stream.reading.options import DECIMALS, NEGATIVE_WEIGHTS, TIME_FORMATS, ReadOptions
-from graphtide.stream.reading.rows import by_time, convert, note_on_weights, refuse_if_misread, settle
-from graphtide.stream.reading.window import choose_window
 from graphtide.stream.settings import Settings
 from graphtide.stream.tracker import Tracker
 
@@ -58,7 +58,8 @@ def track(
     only_seeds: bool = False,
     sensitivity: float = _DEFAULTS.sensitivity,
     min_size: int = _DEFAULTS.min_size,
-    memory: int = _DEFAULTS.memory,
+    resolution: float = _DEFAULTS.resolution,
+    memory: int | None = _DEFAULTS.memory,
     timezone: str = "UTC",
     origin: str | date | None = None,
     columns: str | Sequence[str] | Mapping[str, str] | None = None,
@@ -114,7 +115,13 @@ def track(
             grid = Grid.parse(chosen, timezone, origin)
             notes.append(f"The window is {chosen}: {reason}.")
         tracker = Tracker(
-            grid, seeds=seeds, only_seeds=only_seeds, sensitivity=sensitivity, min_size=min_size, memory=memory
+            grid,
+            seeds=seeds,
+            only_seeds=only_seeds,
+            sensitivity=sensitivity,
+            min_size=min_size,
+            resolution=resolution,
+            memory=memory,
         )
         steps, rejects = [], []
         for batch, unreadable in cleanup.enter_context(read_ahead(batches)):

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from graphtide.stream.reading.options import ReadOptions
+    from graphtide.connectors.reading.options import ReadOptions
 
 _OPTIONS = {
     "--columns": (
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def read_options(arguments: Namespace) -> "ReadOptions":
-    from graphtide.stream.reading.options import ReadOptions
+    from graphtide.connectors.reading.options import ReadOptions
 
     given = {field: getattr(arguments, field, None) for field in ReadOptions.__struct_fields__}
     return ReadOptions(**{field: value for field, value in given.items() if value is not None})

@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from graphtide.connectors.reading.objects import columns_of, find_paths, to_series
+from graphtide.connectors.reading.options import ROLES, ReadOptions, named_columns
+from graphtide.connectors.reading.rows import Rows, convert
 from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject
-from graphtide.stream.reading.objects import columns_of, find_paths, to_series
-from graphtide.stream.reading.options import ROLES, ReadOptions, named_columns
-from graphtide.stream.reading.rows import Rows, convert
 
 __all__ = ["Decoded", "ReadOptions", "decode", "json_rows", "unreadable"]
 

@@ -11,13 +11,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from graphtide.connectors.reading.objects import find_paths
+from graphtide.connectors.reading.options import ROLES, named_columns
+from graphtide.connectors.reading.rows import Rows, convert
 from graphtide.connectors.records import Decoded, ReadOptions
 from graphtide.core.arrays import Bytes, Ints
 from graphtide.core.compiled import inner, tight
 from graphtide.core.errors import InputError
-from graphtide.stream.reading.objects import find_paths
-from graphtide.stream.reading.options import ROLES, named_columns
-from graphtide.stream.reading.rows import Rows, convert
 
 TEXT, INTEGER, DECIMAL, UTC_TIME = range(4)
 _TYPES = {TEXT: pl.String, INTEGER: pl.Int64, DECIMAL: pl.Float64}

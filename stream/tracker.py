@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
 from operator import itemgetter
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -30,7 +31,6 @@ from graphtide.stream.windows import SavedTimeline, Timeline, doubted_rows, reor
 STATE_VERSION = 1
 Where = Callable[[int], str]
 
-_COLUMNS, _TYPES = SCHEMA.names(), SCHEMA.dtypes()
 _REPACK_ROWS = 4_000_000  # a slice keeps its whole batch alive, so open windows are copied out this often
 _DEFAULTS = Settings()
 
@@ -55,19 +55,7 @@ class _Version(msgspec.Struct):
 
 
 class Tracker:
-    """Follows the communities of a stream, with one independent graph for each value of `graph`.
-
-    `window` is the length of a snapshot. It closes once an event `lateness` past its end has come; the default is a
-    tenth of a window. `seeds` are nodes, or a mapping from names to sets of nodes, whose communities are followed.
-    The events do not depend on how the stream is cut into batches.
-
-    >>> tracker = Tracker("1h", seeds=["alice"])
-    >>> tracker.update([{"source": "alice", "target": "bob", "time": "2026-01-05T09:00:00Z"}])
-    []
-    >>> resumed = Tracker.restore(tracker.save())
-    >>> [outcome.figures.edge_events for outcome in resumed.finish().outcomes]
-    [1]
-    """
+    """Follows the communities in batches of `SCHEMA`. `graphtide.Tracker` adds the reading of other tables."""
 
     def __init__(
         self,
@@ -77,7 +65,8 @@ class Tracker:
         only_seeds: bool = False,
         sensitivity: float = _DEFAULTS.sensitivity,
         min_size: int = _DEFAULTS.min_size,
-        memory: int = _DEFAULTS.memory,
+        resolution: float = _DEFAULTS.resolution,
+        memory: int | None = _DEFAULTS.memory,
         lateness: str | timedelta | None = None,
         timezone: str = "UTC",
         origin: str | date | None = None,
@@ -86,7 +75,12 @@ class Tracker:
         if not isinstance(window, Plan):
             grid = window if isinstance(window, Grid) else Grid.parse(window, timezone, origin)
             settings = Settings(
-                seeds=as_seeds(seeds), only_seeds=only_seeds, sensitivity=sensitivity, min_size=min_size, memory=memory
+                seeds=as_seeds(seeds),
+                only_seeds=only_seeds,
+                sensitivity=sensitivity,
+                min_size=min_size,
+                resolution=resolution,
+                memory=memory,
             )
             window = Plan.make(grid, settings, lateness, max_graphs)
         self.plan = window
@@ -101,7 +95,7 @@ class Tracker:
     def settings(self) -> Settings:
         return self.plan.settings
 
-    def update(self, batch: object) -> list[AnyEvent]:
+    def update(self, batch: Any) -> list[AnyEvent]:
         """Take edge events, and return the events that they brought about. Warns of rows that were set aside."""
         return _events_of(self.feed(batch))
 
@@ -109,17 +103,11 @@ class Tracker:
         """Close the windows that are still open, and return their events."""
         return _events_of(self.finish())
 
-    def feed(self, batch: object, *, lane: int = 0, where: Where | None = None) -> Progress:
+    def feed(self, batch: pl.DataFrame, *, lane: int = 0, where: Where | None = None) -> Progress:
         """`update`, with each closed window's outcome and the rows set aside. `where` names a row's origin."""
         progress = Progress()
-        if isinstance(batch, pl.DataFrame) and _is_batch(batch):
-            edges = batch
-        else:
-            from graphtide.stream.coerce import to_batch
-
-            edges, progress.rejects = to_batch(batch)
-        before, self._rows = self._rows, self._rows + edges.height
-        edges, where = _drop_long_names(edges, where or (lambda row: f"event {before + row + 1}"), progress)
+        before, self._rows = self._rows, self._rows + batch.height
+        edges, where = _drop_long_names(batch, where or (lambda row: f"event {before + row + 1}"), progress)
         due: list[tuple[int, str, int]] = []
         refused: list[int] = []
         sleepers = self._sleepers()
@@ -183,7 +171,7 @@ class Tracker:
         return codec.encode(_Saved(version=STATE_VERSION, plan=self.plan, rows=self._rows, graphs=graphs, edges=table))
 
     @classmethod
-    def restore(cls, stored: bytes) -> "Tracker":
+    def restore(cls, stored: bytes) -> Self:
         try:
             if (version := codec.decode(stored, _Version).version) > STATE_VERSION:
                 raise InputError(f"this state has version {version}, from a later release: upgrade graphtide")
@@ -225,7 +213,7 @@ class Tracker:
         stamps[:, TIME] = times
         stamps[:, WINDOW] = self.grid.index(times)
         stamps[:, MARK] = self.grid.index(times - self.plan.lateness)
-        if edges.width == len(_COLUMNS):
+        if edges.width == len(SCHEMA):
             yield DEFAULT_GRAPH, edges, stamps, None
             return
         edges = edges.clone()
@@ -268,13 +256,6 @@ class Tracker:
 
 def _last_window(timeline: Timeline) -> int:
     return max(timeline.open, default=timeline.closed)
-
-
-def _is_batch(table: pl.DataFrame) -> bool:
-    names, types = table.columns, table.dtypes
-    if names[-1:] == ["graph"] and types[-1] == pl.String:
-        names, types = names[:-1], types[:-1]
-    return names == _COLUMNS and types == _TYPES and not any(column.has_nulls() for column in table.get_columns())
 
 
 def _through(rows: Ints | Nodes, where: Where) -> Where:

@@ -18,8 +18,8 @@ import numpy as np
 import polars as pl
 
 from graphtide.connectors.files import open_files
+from graphtide.connectors.reading.tables import to_batch
 from graphtide.connectors.records import decode
-from graphtide.stream.coerce import to_batch
 
 SIZES = (20_000, 3_000_000)
 LARGEST_SHEET = 200_000  # rows; writing a workbook takes far longer than reading it

@@ -2,6 +2,6 @@
 
 from graphtide.connectors.files.ahead import read_ahead
 from graphtide.connectors.files.source import Chunk, FileSource, open_files
-from graphtide.stream.reading.options import ReadOptions
+from graphtide.connectors.reading.options import ReadOptions
 
 __all__ = ["Chunk", "FileSource", "ReadOptions", "open_files", "read_ahead"]

@@ -19,11 +19,11 @@ import polars as pl
 
 from graphtide.connectors.files.blocks import to_blocks
 from graphtide.connectors.files.text import find_parser
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.roles import describe_roles
+from graphtide.connectors.reading.rows import Rows
+from graphtide.connectors.reading.tables import flatten, table_roles, table_rows
 from graphtide.core.errors import InputError
-from graphtide.stream.coerce import flatten, table_roles, table_rows
-from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.roles import describe_roles
-from graphtide.stream.reading.rows import Rows
 
 if sys.version_info >= (3, 14):
     from compression import zstd

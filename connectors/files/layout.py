@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from graphtide.connectors.reading.dates import from_spellings
+from graphtide.connectors.reading.options import ReadOptions, listed_columns, named_columns
+from graphtide.connectors.reading.roles import describe_roles, recognised
+from graphtide.connectors.reading.tables import table_roles
 from graphtide.core.errors import InputError
-from graphtide.stream.coerce import table_roles
-from graphtide.stream.reading.dates import from_spellings
-from graphtide.stream.reading.options import ReadOptions, listed_columns, named_columns
-from graphtide.stream.reading.roles import describe_roles, recognised
 
 HEAD_LINES = 1000
 

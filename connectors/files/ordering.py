@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from graphtide.connectors.reading.rows import by_time, join
+from graphtide.connectors.reading.times import LATEST, UNREADABLE
 from graphtide.core.arrays import Ints
 from graphtide.stream.batch import Reject
-from graphtide.stream.reading.rows import by_time, join
-from graphtide.stream.reading.times import LATEST, UNREADABLE
 
 ROWS_IN_MEMORY = 1 << 20
 _STRIDE = 1024

@@ -21,12 +21,12 @@ from graphtide.connectors.files.layout import HEAD_LINES
 from graphtide.connectors.files.ordering import Batch, Extent, in_time_order
 from graphtide.connectors.files.pipes import Pipe
 from graphtide.connectors.files.text import find_parser
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.rows import Rows, convert, join, note_on_weights, refuse_if_misread, settle, thin
+from graphtide.connectors.reading.times import read_times
+from graphtide.connectors.reading.window import SAMPLE_ROWS, choose_window
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject
-from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.rows import Rows, convert, join, note_on_weights, refuse_if_misread, settle, thin
-from graphtide.stream.reading.times import read_times
-from graphtide.stream.reading.window import SAMPLE_ROWS, choose_window
 
 MIXED_ROWS = 500_000  # at least, in a chunk of a file that names graphs
 

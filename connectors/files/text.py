@@ -11,11 +11,11 @@ import polars as pl
 
 from graphtide.connectors.files.blocks import LONGEST_FIELD, Block, may_hold_comments
 from graphtide.connectors.files.layout import HEAD_LINES, Layout, find_layout, is_comment
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.rows import Rows
 from graphtide.connectors.records import json_rows, unreadable
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject
-from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.rows import Rows
 
 _SURPLUS = ("surplus1", "surplus2", "surplus3")  # columns that catch the fields a row should not have
 

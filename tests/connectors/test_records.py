@@ -3,9 +3,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from graphtide.connectors.reading.options import KINDS
 from graphtide.connectors.records import ReadOptions, decode
 from graphtide.stream.batch import ADD, REMOVE, SCHEMA
-from graphtide.stream.reading.options import KINDS
 
 
 def test_payloads_hold_one_object_or_many_and_lend_their_timestamps():

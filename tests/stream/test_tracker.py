@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from graphtide.core.errors import InputError
 from graphtide.stream import tracker as tracker_module
 from graphtide.stream.batch import SCHEMA
-from graphtide.stream.tracker import Tracker
+from graphtide.tracker import Tracker
 
 SECOND = 1_000_000
 START = 1_767_225_600  # 2026

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from graphtide.connectors.reading.dates import from_datetimes, from_iso, from_pattern, from_spellings, settle_order
+from graphtide.connectors.reading.options import ReadOptions
 from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import DAY, SECOND
-from graphtide.stream.reading.dates import from_datetimes, from_iso, from_pattern, from_spellings, settle_order
-from graphtide.stream.reading.options import ReadOptions
 
 UNREADABLE = np.iinfo(np.int64).min
 EARLIEST, LATEST = -682_000 * DAY, 2_895_000 * DAY  # the years 102 to 9896, so that any window around them has dates

@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.times import EARLIEST, LATEST, UNREADABLE, read_times, settle_time_format
+from graphtide.connectors.reading.weights import read_weights, settle_decimal
 from graphtide.core.arrays import Bools, Ints
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import ADD, DEFAULT_GRAPH, INTERACTION, REMOVE, SCHEMA, Reject
-from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.times import EARLIEST, LATEST, UNREADABLE, read_times, settle_time_format
-from graphtide.stream.reading.weights import read_weights, settle_decimal
 
 _OPS = {"": INTERACTION, "add": ADD, "remove": REMOVE}
 _BAD_OP = 2

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from graphtide.connectors.reading.options import ReadOptions, named_columns
+from graphtide.connectors.reading.roles import find_roles
 from graphtide.core.errors import InputError
-from graphtide.stream.reading.options import ReadOptions, named_columns
-from graphtide.stream.reading.roles import find_roles
 
 Path = tuple[str, ...]  # the keys that lead to a value
 

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from graphtide.stream.coerce import to_batch
-from graphtide.stream.reading.window import choose_window
+from graphtide.connectors.reading.tables import to_batch
+from graphtide.connectors.reading.window import choose_window
 
 YEAR_2020 = 1_577_836_800
 

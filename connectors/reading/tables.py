@@ -5,14 +5,15 @@ from typing import Any
 
 import polars as pl
 
+from graphtide.connectors.reading.objects import columns_of, to_series
+from graphtide.connectors.reading.options import ReadOptions, listed_columns
+from graphtide.connectors.reading.roles import find_roles
+from graphtide.connectors.reading.rows import Rows, convert
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import SCHEMA, Reject
-from graphtide.stream.reading.objects import columns_of, to_series
-from graphtide.stream.reading.options import ReadOptions, listed_columns
-from graphtide.stream.reading.roles import find_roles
-from graphtide.stream.reading.rows import Rows, convert
 
 _DEFAULTS = ReadOptions()
+_COLUMNS, _TYPES = SCHEMA.names(), SCHEMA.dtypes()
 
 
 def to_batch(data: Any, options: ReadOptions = _DEFAULTS) -> tuple[pl.DataFrame, list[Reject]]:
@@ -22,8 +23,17 @@ def to_batch(data: Any, options: ReadOptions = _DEFAULTS) -> tuple[pl.DataFrame,
     >>> edges.rows(), rejects[0].where
     ([('7', '007', 60000000, 1.0, 0)], 'row 1')
     """
+    if isinstance(data, pl.DataFrame) and _is_batch(data):
+        return data, []
     edges, _, rejects = convert(to_rows(data, options), options)
     return edges, rejects
+
+
+def _is_batch(table: pl.DataFrame) -> bool:
+    names, types = table.columns, table.dtypes
+    if names[-1:] == ["graph"] and types[-1] == pl.String:
+        names, types = names[:-1], types[:-1]
+    return names == _COLUMNS and types == _TYPES and not any(column.has_nulls() for column in table.get_columns())
 
 
 def to_rows(data: Any, options: ReadOptions) -> Rows:

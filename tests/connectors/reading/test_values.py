@@ -6,12 +6,12 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.tables import to_batch
+from graphtide.connectors.reading.times import UNREADABLE, read_times, settle_time_format
+from graphtide.connectors.reading.weights import read_weights, settle_decimal
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import SCHEMA, to_datetime
-from graphtide.stream.coerce import to_batch
-from graphtide.stream.reading.options import ReadOptions
-from graphtide.stream.reading.times import UNREADABLE, read_times, settle_time_format
-from graphtide.stream.reading.weights import read_weights, settle_decimal
 
 MOMENT = "2004-04-15 14:56:07"
 SPELLINGS = {

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from graphtide.connectors.reading.options import ROLES, named_columns
 from graphtide.core.errors import InputError
-from graphtide.stream.reading.options import ROLES, named_columns
 
 _NODE = "(node|user|account)?_?(id|name)?"
 _UNIT = "(utc|s|secs?|seconds|ms|millis|us|ns)?"
