@@ -14,7 +14,7 @@ STORED = Path(__file__).with_name("stored")
 STREAM = play((12, [A, B, C, D, E]), (8, [A, B, C, D]), (16, [A + B, C, D]), (6, [A + B, C, D, E]))
 
 
-@pytest.fixture(params=sorted(path.name for path in STORED.iterdir()))
+@pytest.fixture(params=sorted(path.name for path in STORED.glob("format-?")))
 def stored(request):
     store = Store(str(STORED / request.param))
     return store.read(store.names()[0]).tracker
