@@ -22,7 +22,7 @@ EXAMPLES = """\
 examples:
   graphtide demo
   graphtide run edges.csv --window 1h --seed alice
-  graphtide run kafka://localhost:9092/edges --window 1m --out kafka://localhost:9092/graph-events
+  graphtide run kafka://localhost:9092/edges --out kafka://localhost:9092/graph-events
 """
 
 

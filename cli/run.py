@@ -1,4 +1,4 @@
-"""`graphtide run`: its options. The work is in run_files and run_kafka."""
+"""`graphtide run`: its options. The work begins in run_start."""
 
 import argparse
 import os
@@ -11,9 +11,9 @@ examples:
   graphtide run edges.csv --window 1h --seed alice
   graphtide run logs/*.csv.gz --window 1d --timezone Europe/Paris --memberships who.csv --report report.html
   graphtide run payments.parquet --seed-set ring=a17,a23,a58 --only-seeds
-  tail -f edges.jsonl | graphtide run - --window 1m
-  graphtide run kafka://localhost:9092/edges --window 1m \\
-      --out kafka://localhost:9092/graph-events --state state/ --metrics 127.0.0.1:9464
+  tail -f edges.jsonl | graphtide run -
+  graphtide run kafka://localhost:9092/edges --out kafka://localhost:9092/graph-events \\
+      --state state/ --metrics 127.0.0.1:9464
 
 Each option can also be a key in the --config file (min-size = 8) or a variable (GRAPHTIDE_MIN_SIZE=8).
 """
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="a TOML file of options")
 
     add = parser.add_argument_group("windows").add_argument
-    add("--window", metavar="LENGTH", help="length of a snapshot: 30s, 20m, 1h, 7d, 1mo (default for files: chosen)")
+    add("--window", metavar="LENGTH", help="how often to report: 30s, 1h, 7d, 1mo (default: chosen for files, else 1m)")
     add("--origin", metavar="TIME", help="a time at which a window starts (default: the Unix epoch)")
     add("--lateness", metavar="LENGTH", help="how far out of order events may come (default: a tenth of a window)")
 
@@ -47,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--only-seeds", action="store_true", default=None, help="follow the seeds and skip the rest of the graph")
     add("--sensitivity", type=float, metavar="X", help="2 reports on half the evidence, 0.5 on twice (default: 1)")
     add("--min-size", type=int, metavar="N", help="the smallest community worth reporting (default: 5)")
-    add("--memory", type=int, metavar="N", help="the most windows that a community remembers (default: 32)")
+    add("--resolution", type=float, metavar="X", help="2 asks for finer communities, 0.5 for coarser (default: 1)")
+    add("--memory", type=int, metavar="N", help="the most windows to look back (default: as many as help)")
     add("--max-graphs", type=int, metavar="N", help="the limit on values of `graph` (default: 10000)")
 
     add = parser.add_argument_group("output").add_argument
@@ -85,6 +86,6 @@ def execute(given: argparse.Namespace) -> int:
     # The matrices are tiny, and OpenBLAS's idle threads would spin on the core that reads and weighs windows.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with importing():
-        from graphtide.cli.run_session import run
+        from graphtide.cli.run_start import run
 
     return run(given, arguments)

@@ -7,11 +7,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphtide.cli.run_job import Job, Keeping
 from graphtide.cli.run_session import Session, stopping_on_signals
 from graphtide.connectors.files import FileSource, read_ahead
+from graphtide.connectors.job import Job, Keeping
 from graphtide.core.errors import InputError
-from graphtide.stream.tracker import Tracker
 
 if TYPE_CHECKING:
     from graphtide.connectors.kafka.ledger import Ledger
@@ -34,7 +33,7 @@ def _run(session: Session, source: FileSource) -> int:
     arguments = session.arguments
     with ExitStack() as stack:
         for note in source.notes:
-            session.voice.note(note)
+            session.note(note)
         keeping, ledger = _open_state(session, source, stack)
         checkpoint = keeping.resumption.checkpoint if keeping else None
         resuming = checkpoint is not None and checkpoint.source == source.fingerprint and not source.live
@@ -43,28 +42,27 @@ def _run(session: Session, source: FileSource) -> int:
                 f"the state in {arguments.state} stopped part-way through other input, or the input has changed: finish"
                 " that run, use a new --state, or pass --recover to go on with this input from its start"
             )
-        window = arguments.window or (str(Tracker.restore(checkpoint.tracker).grid) if checkpoint else None)
-        if window is None:
-            window, reason = source.choose_window()
-            session.voice.note(f"Using --window {window}: {reason}")
-        job = stack.enter_context(closing(Job(session, session.plan(window), keeping, ledger)))
+        if not (session.window or checkpoint or source.live):
+            session.window, reason = source.choose_window()
+            session.note(f"Using --window {session.window}: {reason}")
+        job = stack.enter_context(closing(Job(session, keeping, ledger)))
         job.positions = checkpoint.positions if checkpoint and resuming else {0: 0}
         stack.enter_context(stopping_on_signals(session))
         session.ready(True)
         if checkpoint and resuming and checkpoint.finished:
-            session.voice.note(f"The state in {arguments.state} has read all of this input already.")
+            session.note(f"The state in {arguments.state} has read all of this input already.")
             job.end()
             return 0
         if checkpoint:
-            session.voice.note(f"Resuming from the checkpoint in {arguments.state}.")
+            session.note(f"Resuming from the checkpoint in {arguments.state}.")
         return _track(session, source, job)
 
 
 def _track(session: Session, source: FileSource, job: Job) -> int:
     with read_ahead(source.chunks(job.positions[0])) as chunks:
         for chunk in chunks:
-            if session.seeds.changed():
-                job.follow_seeds()
+            if (seeds := session.new_seeds()) is not None:
+                job.tracker.set_seeds(seeds)
             job.step(partial(job.tracker.feed, chunk.edges), chunk.rejects, chunk.done)
             job.move_to({0: chunk.position})
             session.beat()
@@ -73,7 +71,7 @@ def _track(session: Session, source: FileSource, job: Job) -> int:
             job.commit_if_due()
     if session.stop_signal is not None and session.arguments.state:
         job.end()
-        session.voice.note("Stopped at a checkpoint: the same command resumes from it.")
+        session.note("Stopped at a checkpoint: the same command resumes from it.")
         return 0
     if session.stop_signal is None or source.live:
         job.step(job.tracker.finish)
@@ -102,10 +100,10 @@ def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple
     if not arguments.state:
         return None, ledger
     if ledger is None:
-        resumption = resume.from_store(store, UNIT, arguments.recover, session.voice.note)
+        resumption = resume.from_store(store, UNIT, arguments.recover, session.note)
     else:
         pointer, _ = ledger.committed()
-        resumption = resume.from_pointer(store, UNIT, pointer, arguments.recover, session.voice.note)
+        resumption = resume.from_pointer(store, UNIT, pointer, arguments.recover, session.note)
         if pointer is None:
             ledger.commit(resumption.pointer_to(resumption.name or resume.START), {0: 0})
     return Keeping(store, resumption, source.fingerprint), ledger

@@ -1,28 +1,29 @@
-"""What one `graphtide run` process has, whatever its input: settings, signals, metrics and a voice."""
+"""What one `graphtide run` process has, whatever its input: settings, signals, metrics and a console."""
 
 import argparse
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from graphtide.cli import input_options, options
-from graphtide.cli.loading import announcing_compilation, importing
 from graphtide.cli.log import Log
 from graphtide.cli.run_seeds import Seeds
 from graphtide.cli.terminal import Terminal
-from graphtide.connectors.files import open_files
-from graphtide.connectors.memberships import format_of
+from graphtide.connectors.runtime import Outputs
 from graphtide.core.errors import InputError
+from graphtide.stream.events import AnyEvent
 from graphtide.stream.grid import Grid, find_zone, parse_duration
 from graphtide.stream.plan import Plan
-from graphtide.stream.settings import Settings
+from graphtide.stream.progress import Progress
+from graphtide.stream.settings import Seed, Settings
 
 if TYPE_CHECKING:
     from graphtide.connectors.kafka.cluster import Cluster
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 STOP_SECONDS = 25  # within the 30 that Kubernetes allows
 OUTPUTS = ("out", "memberships", "report", "dead_letters")
+LIVE_WINDOW = "1m"  # where there is no file to choose one from
+_SETTINGS = ("only_seeds", "sensitivity", "min_size", "resolution", "memory")
 
 
 def is_kafka(place: str | None) -> bool:
@@ -38,23 +41,41 @@ def is_kafka(place: str | None) -> bool:
 
 
 class Session:
-    def __init__(self, given: argparse.Namespace, arguments: argparse.Namespace, voice: Terminal | Log) -> None:
-        self.arguments, self.voice = arguments, voice
+    def __init__(self, given: argparse.Namespace, arguments: argparse.Namespace, console: Terminal | Log) -> None:
+        self.arguments, self.console = arguments, console
         self.reading = input_options.read_options(arguments)
-        if isinstance(voice, Terminal):
-            voice.zone = find_zone(self.reading.timezone)
-        self.seeds = Seeds(given, voice.note)
-        self.checkpoint_seconds = parse_duration(arguments.checkpoint_every or "5s") / 1e6
+        if isinstance(console, Terminal):
+            console.zone = find_zone(self.reading.timezone)
+        self.seeds = Seeds(given, console.note)
+        self.window: str | None = arguments.window
+        self._late_noted = False
         self.stop_signal: int | None = None
         self.metrics: Metrics | None = None
         self.report: Report | None = None
 
-    def plan(self, window: str, lanes: int = 1) -> Plan:
+    def plan(self, stored: Plan | None, lanes: int = 1) -> Plan:
+        return self._plan(self.window or (str(stored.grid) if stored else LIVE_WINDOW), lanes)
+
+    def check_settings(self) -> None:
+        """Refuse a wrong setting before any input is read."""
+        self._plan(self.window or "100y", 1)
+
+    def _plan(self, window: str, lanes: int) -> Plan:
         arguments = self.arguments
-        chosen = {name: getattr(arguments, name) for name in ("only_seeds", "sensitivity", "min_size", "memory")}
+        chosen = {name: getattr(arguments, name) for name in _SETTINGS}
         settings = Settings(seeds=self.seeds.current, **{name: v for name, v in chosen.items() if v is not None})
         grid = Grid.parse(window, self.reading.timezone, arguments.origin)
         return Plan.make(grid, settings, arguments.lateness, arguments.max_graphs, lanes)
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        places = {name: getattr(self.arguments, name) for name in ("out", "dead_letters", "memberships")}
+        return Outputs(
+            files={name: place for name, place in places.items() if place not in (None, "-") and not is_kafka(place)},
+            topics=self.topics,
+            checkpoint_seconds=parse_duration(self.arguments.checkpoint_every or "5s") / 1e6,
+            recover=bool(self.arguments.recover),
+        )
 
     @cached_property
     def topics(self) -> dict[str, str]:
@@ -85,6 +106,42 @@ class Session:
             cluster.require(topic)
         return cluster, identity, topics
 
+    def new_seeds(self) -> tuple[Seed, ...] | None:
+        return self.seeds.current if self.seeds.changed() else None
+
+    def note(self, text: str, level: str = "info") -> None:
+        if isinstance(self.console, Log):
+            self.console.note(text, level)
+        else:
+            self.console.note(text)
+
+    def show(self, events: list[AnyEvent]) -> None:
+        if sys.stdout.isatty() and isinstance(self.console, Terminal) and self.arguments.out is None:
+            self.console.show(events)
+        else:
+            sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(events))
+            sys.stdout.buffer.flush()
+
+    def observe(self, progress: Progress, seconds: float, done: float | None) -> None:
+        self.console.read(progress.accepted, len(progress.late), progress.rejects, done)
+        if isinstance(self.console, Log):
+            self.console.set_aside(progress.late)
+        elif progress.late and not self._late_noted:
+            self._late_noted = True
+            self.console.note(f"{progress.late[0].where}: set aside, as others may be: {progress.late[0].reason}")
+        for outcome in progress.outcomes:
+            self.console.closed(outcome)
+            if self.report:
+                self.report.add(outcome)
+            if self.metrics:
+                self.metrics.window_closed(outcome, seconds / len(progress.outcomes))
+        if self.metrics:
+            self.metrics.records(progress.accepted, len(progress.late), Counter(row.kind for row in progress.rejects))
+            if progress.outcomes:
+                self.metrics.watermark(max(outcome.end for outcome in progress.outcomes))
+            for graph in progress.forgotten:
+                self.metrics.forget(graph)
+
     def beat(self) -> None:
         if self.metrics:
             self.metrics.heartbeat()
@@ -92,93 +149,6 @@ class Session:
     def ready(self, ready: bool) -> None:
         if self.metrics:
             self.metrics.ready(ready)
-
-
-def run(given: argparse.Namespace, arguments: argparse.Namespace) -> int:
-    as_json = arguments.log_format == "json"
-    try:
-        with ExitStack() as stack:
-            from_kafka = any(map(is_kafka, arguments.input))
-            voice = Log(as_json) if as_json or from_kafka else stack.enter_context(Terminal())
-            return _run(Session(given, arguments, voice), from_kafka, stack)
-    except (InputError, OSError) as error:
-        if not as_json or isinstance(error, BrokenPipeError):
-            raise
-        Log(as_json).note(str(error), "error")
-        return 2 if isinstance(error, InputError) else 1
-
-
-def _run(session: Session, from_kafka: bool, stack: ExitStack) -> int:
-    arguments = session.arguments
-    _check_outputs(arguments)
-    session.plan(arguments.window or "100y")  # a wrong setting is refused before any input is read
-    for warning in options.misspelt_variables(arguments.parser):
-        session.voice.note(warning)
-    if arguments.metrics:
-        from graphtide.connectors.metrics import Metrics
-
-        session.metrics = Metrics()
-        stack.callback(session.metrics.close)
-        session.metrics.serve(arguments.metrics)
-    if arguments.report:
-        from graphtide.connectors.report import Report
-
-        session.report = Report(title=Path(arguments.input[0]).name, timezone=session.reading.timezone)
-    work = _load_for_kafka() if from_kafka else _load_for_files(session, stack)
-    stack.enter_context(announcing_compilation(session.voice.note))
-    status = work(session)
-    if session.report:
-        session.report.write(arguments.report)
-    session.voice.summary()
-    return status
-
-
-def _load_for_kafka() -> Callable[[Session], int]:
-    with importing():
-        from graphtide.cli.run_kafka import run_kafka
-
-    return run_kafka
-
-
-def _load_for_files(session: Session, stack: ExitStack) -> Callable[[Session], int]:
-    """Import the engine in one thread while polars looks the files over in another."""
-
-    def load() -> Callable[..., int]:
-        with importing():
-            from graphtide.cli.run_files import run_files
-
-        return run_files
-
-    with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(load)
-        source = stack.enter_context(open_files(session.arguments.input, session.reading))
-    return partial(loading.result(), source=source)
-
-
-def _check_outputs(arguments: argparse.Namespace) -> None:
-    """No output may overwrite an input, or another output."""
-    inputs = [*arguments.input, arguments.config, arguments.seed_file]
-    taken = {_identity(place): "an input" for place in inputs if place}
-    for name in OUTPUTS:
-        option, place = f"--{name.replace('_', '-')}", getattr(arguments, name)
-        if place is None or (place == "-" and name == "out") or (is_kafka(place) and name in ("out", "dead_letters")):
-            continue
-        if place == "-" or "://" in place:
-            raise InputError(f"{option} takes the name of a local file")
-        if Path(place).is_dir() or not Path(place).parent.is_dir():
-            raise InputError(f"cannot write {place}: {'it is a folder' if Path(place).is_dir() else 'no such folder'}")
-        if taken.setdefault(_identity(place), option) != option and not place.startswith("/dev/"):
-            raise InputError(f"{option} {place} would overwrite {taken[_identity(place)]}: name another file")
-    if arguments.memberships:
-        format_of(arguments.memberships)
-
-
-def _identity(place: str) -> object:
-    try:
-        status = os.fstat(0) if place == "-" else Path(place).stat()
-    except OSError:
-        return os.path.realpath(place)
-    return status.st_dev, status.st_ino
 
 
 @contextmanager

@@ -37,6 +37,13 @@ def sequence_of(name: str) -> int:
     return int(name[:12])
 
 
+def folder_name(name: str) -> str:
+    """The name itself if any file system allows it, and else a digest."""
+    if re.fullmatch(r"\w[\w.-]{0,199}", name, re.ASCII):
+        return name
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
 class Store:
     """The checkpoints of one unit of state. Names sort by age, and no two writers ever choose the same one."""
 

@@ -12,6 +12,7 @@ from graphtide.stream.settings import Seed, Settings
 
 NAME_LIMIT = 1024  # bytes in the name of a node or a graph
 GRAPH_LIMIT = 10_000
+DORMANT_WINDOWS = 1000  # of silence, after which a graph may make room for a new one
 OPEN_WINDOW_LIMIT = 1000  # per graph: within the lateness, and again for stray rows ahead of the watermark
 
 Name = str | int
@@ -75,7 +76,6 @@ class Plan(msgspec.Struct, frozen=True):
             "window": str(self.grid),
             "timezone": self.grid.timezone,
             "origin": to_datetime(self.grid.origin).replace(tzinfo=None).isoformat(),
-            "memory": self.settings.memory,
             "only-seeds": "on" if self.settings.only_seeds else "off",
         }
 

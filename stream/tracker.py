@@ -22,9 +22,9 @@ from graphtide.stream.events import AnyEvent
 from graphtide.stream.grid import Grid
 from graphtide.stream.lexicon import Lexicon, longest
 from graphtide.stream.outcome import Outcome, Window
-from graphtide.stream.plan import NAME_LIMIT, Plan, Seeds, as_seeds
+from graphtide.stream.plan import DORMANT_WINDOWS, NAME_LIMIT, Plan, Seeds, as_seeds
 from graphtide.stream.progress import Progress
-from graphtide.stream.settings import LONGEST_MEMORY, Settings
+from graphtide.stream.settings import Settings
 from graphtide.stream.watermark import LATE, MARK, NEVER, TIME, WINDOW
 from graphtide.stream.windows import SavedTimeline, Timeline, doubted_rows, reordered
 
@@ -232,10 +232,10 @@ class Tracker:
         yield from sorted((_last_window(graph.timeline), name) for name, graph in self.graphs.items())
 
     def _welcome(self, name: str, window: int, sleepers: Iterator[tuple[int, str]], progress: Progress) -> bool:
-        """Start a graph. At the limit, one that has been silent for longer than any memory makes room."""
+        """Start a graph. At the limit, one that has been silent for long makes room."""
         if len(self.graphs) >= self.plan.max_graphs:
             last, oldest = next(sleepers, (window, name))
-            if last + LONGEST_MEMORY >= window or _last_window(self.graphs[oldest].timeline) != last:
+            if last + DORMANT_WINDOWS >= window or _last_window(self.graphs[oldest].timeline) != last:
                 return False
             progress.outcomes += [self.close(oldest, index) for index in sorted(self.graphs[oldest].timeline.open)]
             progress.forgotten.append(oldest)

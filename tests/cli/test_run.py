@@ -81,6 +81,7 @@ def test_the_command_line_beats_variables_which_beat_the_config_file(run, path, 
     [
         (["--window=soon"], "cannot read 'soon'"),
         (["--memory=1"], "memory must be"),
+        (["--resolution=0"], "resolution must be"),
         (["--min-size=many"], "--min-size"),
         (["--only-seeds"], "at least one seed"),
         (["--seed-set=ring"], "NAME=a,b,c"),
@@ -135,8 +136,8 @@ def test_state_carries_on_into_the_next_file(run, edges, tmp_path):
     out, members = tmp_path / "events.jsonl", tmp_path / "who.parquet"
     options = ["--state", tmp_path / "state", "--out", out, "--memberships", members]
     run(first, "--window=1h", *options)
-    run(second, "--memory=8", *options, status=2)
-    assert "built with memory 32, not 8" in run.err
+    run(second, "--window=2h", *options, status=2)
+    assert "built with window 1h, not 2h" in run.err
     for _ in range(2):
         run(second, *options)
         assert by_graph(map(json.loads, out.read_text().splitlines())) == undisturbed(edges, flush=True)

@@ -182,7 +182,7 @@ def test_update_warns_of_rows_set_aside():
 
 @pytest.mark.parametrize(
     ("change", "name"),
-    [({"memory": 8}, "memory"), ({"timezone": "Asia/Tokyo"}, "timezone"), ({"origin": "2026-01-01"}, "origin")],
+    [({"timezone": "Asia/Tokyo"}, "timezone"), ({"origin": "2026-01-01"}, "origin")],
 )
 def test_a_setting_that_does_not_fit_is_refused_by_name(change, name):
     with pytest.raises(InputError, match=name):

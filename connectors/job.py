@@ -1,9 +1,7 @@
 """One tracker with its outputs and its checkpoints: the unit that is committed, restored and handed over."""
 
 import json
-import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict
@@ -11,13 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from graphtide.cli.log import Log
-from graphtide.cli.run_session import Session
 from graphtide.connectors.memberships import MembershipFile
 from graphtide.connectors.outputs import OutputFile
+from graphtide.connectors.runtime import Runtime
 from graphtide.stream.batch import Reject
 from graphtide.stream.events import AnyEvent
-from graphtide.stream.plan import Plan
 from graphtide.stream.progress import Progress
 from graphtide.stream.tracker import Tracker
 
@@ -40,27 +36,29 @@ class Keeping(NamedTuple):
 
 
 class Job:
-    def __init__(self, session: Session, plan: Plan, keeping: Keeping | None, ledger: "Ledger | None") -> None:
-        self._session, self._keeping, self._ledger = session, keeping, ledger
+    def __init__(self, runtime: Runtime, keeping: Keeping | None, ledger: "Ledger | None", lanes: int = 1) -> None:
+        self._runtime, self._keeping, self._ledger = runtime, keeping, ledger
         checkpoint = keeping.resumption.checkpoint if keeping else None
         self._last = keeping.resumption.name if keeping else None
         self._sequence = keeping.resumption.sequence if keeping else 0
-        self.tracker = Tracker.restore(checkpoint.tracker) if checkpoint else Tracker(plan)
-        self.tracker.retune(plan)
+        if checkpoint:
+            self.tracker = Tracker.restore(checkpoint.tracker)
+            self.tracker.retune(runtime.plan(self.tracker.plan, lanes))
+        else:
+            self.tracker = Tracker(runtime.plan(None, lanes))
         self.positions: Mapping[int, int] = {}
-        self._late_noted = False
         self._committed_at, self._commit_seconds, self._changed = time.monotonic(), 0.0, False
 
-        arguments, extents = session.arguments, checkpoint.extents if checkpoint else {}
+        outputs, extents = runtime.outputs, checkpoint.extents if checkpoint else {}
         self._files: dict[str, OutputFile] = {}
         self._memberships: MembershipFile | None = None
         with ExitStack() as opened:
             for name in ("out", "dead_letters"):
-                if (path := getattr(arguments, name)) not in (None, "-") and name not in session.topics:
-                    file = OutputFile(path, extents.get(name), recover=arguments.recover)
+                if path := outputs.files.get(name):
+                    file = OutputFile(path, extents.get(name), recover=outputs.recover)
                     self._files[name] = opened.enter_context(closing(file))
-            if arguments.memberships:
-                members = MembershipFile(arguments.memberships, extents.get("memberships"), recover=arguments.recover)
+            if path := outputs.files.get("memberships"):
+                members = MembershipFile(path, extents.get("memberships"), recover=outputs.recover)
                 self._memberships = opened.enter_context(closing(members))
             self._opened = opened.pop_all()
 
@@ -72,13 +70,10 @@ class Job:
         progress.rejects[:0] = unread
         self._changed |= bool(progress.accepted or progress.outcomes or progress.late or progress.rejects)
         self._emit(progress.events)
-        self._bury(progress.rejects + progress.late)
+        self._write_dead_letters(progress.rejects + progress.late)
         if self._memberships:
             self._memberships.add(progress.outcomes)
-        self._tell(progress, seconds, done)
-
-    def follow_seeds(self) -> None:
-        self.tracker.set_seeds(self._session.seeds.current)
+        self._runtime.observe(progress, seconds, done)
 
     def move_to(self, positions: Mapping[int, int]) -> None:
         self._changed |= positions != self.positions
@@ -86,9 +81,11 @@ class Job:
 
     def commit_if_due(self) -> None:
         waiting = self._ledger is not None and bool(self._ledger.messages)
-        patience = max(0 if waiting else self._session.checkpoint_seconds, _WORK_PER_COMMIT * self._commit_seconds)
+        patience = max(
+            0 if waiting else self._runtime.outputs.checkpoint_seconds, _WORK_PER_COMMIT * self._commit_seconds
+        )
         if self._changed and time.monotonic() - self._committed_at >= min(
-            patience, self._session.checkpoint_seconds * 12
+            patience, self._runtime.outputs.checkpoint_seconds * 12
         ):
             self.commit()
 
@@ -115,8 +112,8 @@ class Job:
                 self._ledger.commit(resumption.pointer_to(name), self.positions)
             store.prune(name, self._last)
             self._last = name
-            if self._session.metrics:
-                self._session.metrics.checkpointed(time.monotonic() - began, size)
+            if self._runtime.metrics:
+                self._runtime.metrics.checkpointed(time.monotonic() - began, size)
         elif self._ledger:
             self._ledger.commit(None, {})
         self._committed_at, self._changed = time.monotonic(), False
@@ -133,47 +130,20 @@ class Job:
         self._opened.close()
 
     def _emit(self, events: list[AnyEvent]) -> None:
-        voice = self._session.voice
         if not events:
             return
-        if self._ledger and (topic := self._session.topics.get("out")):
+        if self._ledger and (topic := self._runtime.outputs.topics.get("out")):
             self._ledger.add_events(topic, events)
         elif "out" in self._files:
             self._files["out"].write(_ENCODER.encode_lines(events))
-        elif sys.stdout.isatty() and not isinstance(voice, Log) and self._session.arguments.out is None:
-            voice.show(events)
         else:
-            sys.stdout.buffer.write(_ENCODER.encode_lines(events))
-            sys.stdout.buffer.flush()
+            self._runtime.show(events)
 
-    def _bury(self, rows: list[Reject]) -> None:
-        if not (rows and self._session.arguments.dead_letters):
+    def _write_dead_letters(self, rows: list[Reject]) -> None:
+        if not (rows and ("dead_letters" in self._files or "dead_letters" in self._runtime.outputs.topics)):
             return
         letters = [json.dumps(asdict(row) | {"record": row.record[:LETTER_LIMIT]}).encode() for row in rows]
-        if self._ledger and (topic := self._session.topics.get("dead_letters")):
+        if self._ledger and (topic := self._runtime.outputs.topics.get("dead_letters")):
             self._ledger.add_letters(topic, letters)
         else:
             self._files["dead_letters"].write(b"\n".join([*letters, b""]))
-
-    def _tell(self, progress: Progress, seconds: float, done: float | None) -> None:
-        session = self._session
-        session.voice.read(progress.accepted, len(progress.late), progress.rejects, done)
-        if isinstance(session.voice, Log):
-            session.voice.set_aside(progress.late)
-        elif progress.late and not self._late_noted:
-            self._late_noted = True
-            session.voice.note(f"{progress.late[0].where}: set aside, as others may be: {progress.late[0].reason}")
-        for outcome in progress.outcomes:
-            session.voice.closed(outcome)
-            if session.report:
-                session.report.add(outcome)
-            if session.metrics:
-                session.metrics.window_closed(outcome, seconds / len(progress.outcomes))
-        if session.metrics:
-            session.metrics.records(
-                progress.accepted, len(progress.late), Counter(row.kind for row in progress.rejects)
-            )
-            if progress.outcomes:
-                session.metrics.watermark(max(outcome.end for outcome in progress.outcomes))
-            for graph in progress.forgotten:
-                session.metrics.forget(graph)
