@@ -22,7 +22,8 @@ class Reject:
     where: str  # "edges.csv:17" or "edges/2@1041"
     kind: str  # one of a few fixed words, fit for a metric's label
     reason: str  # a sentence that holds no node name, so that it can be logged
-    record: str
+    record: str  # bytes that are not UTF-8 are kept as surrogate escapes
+    graph: str = ""  # if it is known
 
 
 def to_datetime(microseconds: int) -> datetime:
