@@ -9,9 +9,10 @@ DEFAULT_GRAPH = "default"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 INTERACTION, ADD, REMOVE = 0, 1, -1
+EXPIRE = -2  # a removal that is known in advance, so its time says nothing of how far the stream has come
 
 # A batch has these columns and no nulls. `time` is in microseconds since the Unix epoch, `weight` is finite and
-# not negative, and `op` is one of the three values above. A String column `graph` may follow.
+# not negative, and `op` is one of the values above. A String column `graph` may follow.
 SCHEMA = pl.Schema({"source": pl.String, "target": pl.String, "time": pl.Int64, "weight": pl.Float64, "op": pl.Int8})
 
 

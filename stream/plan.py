@@ -1,5 +1,6 @@
 """Everything that a tracker is told: its windows, its settings and its limits."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
@@ -13,7 +14,7 @@ from graphtide.stream.settings import Seed, Settings
 NAME_LIMIT = 1024  # bytes in the name of a node or a graph
 GRAPH_LIMIT = 10_000
 DORMANT_WINDOWS = 1000  # of silence, after which a graph may make room for a new one
-OPEN_WINDOW_LIMIT = 1000  # per graph: within the lateness, and again for stray rows ahead of the watermark
+LATENESS_LIMIT = 1000  # windows
 
 Name = str | int
 Seeds = Name | Iterable[Name | Seed] | Mapping[str, Iterable[Name]]
@@ -25,14 +26,19 @@ def as_seeds(seeds: Seeds) -> tuple[Seed, ...]:
         seeds = [seeds]
     if isinstance(seeds, Mapping):
         found = [
-            Seed(str(name), (str(nodes),) if isinstance(nodes, str | int) else tuple(sorted(set(map(str, nodes)))))
+            Seed(str(name), (_node(nodes),) if isinstance(nodes, str | int) else tuple(sorted(set(map(_node, nodes)))))
             for name, nodes in seeds.items()
         ]
     else:
-        found = [seed if isinstance(seed, Seed) else Seed(str(seed), (str(seed),)) for seed in seeds]
+        found = [seed if isinstance(seed, Seed) else Seed(str(seed), (_node(seed),)) for seed in seeds]
     if not all(seed.name and seed.nodes and all(seed.nodes) for seed in found):
         raise InputError("a seed is empty: give it a name and at least one node")
     return tuple(sorted(set(found), key=lambda seed: seed.name))
+
+
+def _node(name: Name) -> str:
+    """As it would be read from the input."""
+    return unicodedata.normalize("NFC", str(name).strip())
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -59,8 +65,8 @@ class Plan(msgspec.Struct, frozen=True):
     ) -> "Plan":
         length = grid.length or grid.months * MEAN_MONTH
         allowed = length // 10 if lateness is None else 0 if lateness in (0, "0") else parse_duration(lateness)
-        if not 0 <= allowed <= OPEN_WINDOW_LIMIT * length:
-            raise InputError(f"lateness must be from 0 to {OPEN_WINDOW_LIMIT:,} windows of {grid}, not {lateness}")
+        if not 0 <= allowed <= LATENESS_LIMIT * length:
+            raise InputError(f"lateness must be from 0 to {LATENESS_LIMIT:,} windows of {grid}, not {lateness}")
         return cls(grid, settings, allowed, GRAPH_LIMIT if max_graphs is None else max_graphs, lanes)
 
     def check_fits(self, other: "Plan") -> None:

@@ -1,41 +1,67 @@
 """What a batch brought about."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
-from graphtide.stream.batch import INTERACTION, REMOVE, Reject
+from graphtide.stream.batch import ADD, DEFAULT_GRAPH, INTERACTION, Reject
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.outcome import Outcome
 
 # The kinds of Reject that the tracker gives, beside those of rows that cannot be read.
 REASONS = {
-    "late": "its window had closed: raise the lateness if events come this far out of order",
+    "late": "it is older than anything that its graph remembers",
     "future": "its time is far ahead of the rest of the stream",
     "name_too_long": "a name is longer than the limit of 1,024 bytes",
     "too_many_graphs": "it would start a new graph beyond the limit on graphs",
+    "suspended": "its graph is suspended: see `graphtide graph list`",
+    "dropped": "its graph was dropped by an operator",
 }
+
+Origin = tuple[str, bytes | None]  # where a row came from, and its bytes if the source keeps them
+
+
+class Suspension(NamedTuple):
+    graph: str
+    reason: str
+    state: bytes  # for `Tracker.resume`
 
 
 @dataclass(slots=True)
 class Progress:
-    """Every row is, sooner or later, counted once: as accepted, late or rejected."""
+    """Every row is, sooner or later, counted once: as accepted, late or rejected.
+
+    A row that missed its window but still counts as evidence is accepted.
+    """
 
     outcomes: list[Outcome] = field(default_factory=list)
-    accepted: int = 0
+    accepted_by_graph: Counter[str] = field(default_factory=Counter)
     late: list[Reject] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # dormant graphs that made room for new ones
+    suspensions: list[Suspension] = field(default_factory=list)
+
+    @property
+    def accepted(self) -> int:
+        return self.accepted_by_graph.total()
 
     @property
     def events(self) -> list[AnyEvent]:
         return [event for outcome in self.outcomes for event in outcome.events]
 
-    def set_aside(self, kind: str, edges: pl.DataFrame, origins: Iterable[str], reason: str = "") -> None:
+    def set_aside(self, kind: str, edges: pl.DataFrame, origins: Iterable[Origin], reason: str = "") -> None:
+        origins, reason = list(origins), reason or REASONS[kind]
+        if any(record is None for _, record in origins):
+            records = as_json_lines(edges)
+        else:
+            records = [record.decode(errors="surrogateescape") for _, record in origins if record is not None]
+        graphs = edges.get_column("graph").to_list() if "graph" in edges else [DEFAULT_GRAPH] * edges.height
         (self.late if kind == "late" else self.rejects).extend(
-            Reject(where, kind, reason or REASONS[kind], record)
-            for where, record in zip(origins, as_json_lines(edges), strict=True)
+            Reject(where, kind, reason, record, graph)
+            for (where, _), record, graph in zip(origins, records, graphs, strict=True)
         )
 
 
@@ -44,6 +70,6 @@ def as_json_lines(edges: pl.DataFrame) -> list[str]:
     op = pl.col("op")
     text = edges.with_columns(
         pl.col("time").cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
-        op=pl.when(op == REMOVE).then(pl.lit("remove")).when(op != INTERACTION).then(pl.lit("add")),
+        op=pl.when(op == ADD).then(pl.lit("add")).when(op != INTERACTION).then(pl.lit("remove")),
     ).write_ndjson()
     return text.replace(',"op":null', "").split("\n")[:-1]

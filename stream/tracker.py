@@ -12,46 +12,36 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Ints, Nodes
-from graphtide.core.errors import InputError
+from graphtide.core.arrays import Nodes
 from graphtide.core.graph import group
 from graphtide.stream import codec
-from graphtide.stream.batch import DEFAULT_GRAPH, SCHEMA
+from graphtide.stream.batch import DEFAULT_GRAPH, EXPIRE, REMOVE, SCHEMA
 from graphtide.stream.engine import Engine
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.grid import Grid
 from graphtide.stream.lexicon import Lexicon, longest
 from graphtide.stream.outcome import Outcome, Window
 from graphtide.stream.plan import DORMANT_WINDOWS, NAME_LIMIT, Plan, Seeds, as_seeds
-from graphtide.stream.progress import Progress
+from graphtide.stream.progress import Progress, Suspension
 from graphtide.stream.settings import Settings
-from graphtide.stream.watermark import LATE, MARK, NEVER, TIME, WINDOW
-from graphtide.stream.windows import SavedTimeline, Timeline, doubted_rows, reordered
+from graphtide.stream.stored import StoredTracker, decode_tracker, restore_timeline, store_timeline
+from graphtide.stream.timeline import Intake, Timeline
+from graphtide.stream.watermark import MARK, NEVER, TIME, WINDOW
+from graphtide.stream.windows import Rows, Trace, reordered, stacked
 
-STATE_VERSION = 1
 Where = Callable[[int], str]
 
-_REPACK_ROWS = 4_000_000  # a slice keeps its whole batch alive, so open windows are copied out this often
+# A slice keeps its whole batch alive, so open windows are copied out after this many rows, or a multiple of theirs.
+_REPACK_ROWS, _REPACK_MULTIPLE = 1_000_000, 4
 _DEFAULTS = Settings()
 
 
 @dataclass(slots=True)
-class Graph:
+class TrackedGraph:
     timeline: Timeline
     engine: Engine | None = None  # made when the first window closes
-    saved_engine: bytes | None = None  # kept while the engine does not change, so that a checkpoint skips it
-
-
-class _Saved(msgspec.Struct, frozen=True, kw_only=True):
-    version: int
-    plan: Plan
-    rows: int
-    graphs: list[tuple[str, SavedTimeline, bytes | None]]
-    edges: pl.DataFrame  # the rows of every open window, in the order of `graphs`
-
-
-class _Version(msgspec.Struct):
-    version: int
+    saved_engine: bytes | None = None  # as of the last checkpoint
+    changed: bool = False  # since then; a checkpoint skips the engines that have not
 
 
 class Tracker:
@@ -84,8 +74,11 @@ class Tracker:
             )
             window = Plan.make(grid, settings, lateness, max_graphs)
         self.plan = window
-        self.graphs: dict[str, Graph] = {}
+        self.graphs: dict[str, TrackedGraph] = {}
+        self.excluded: dict[str, tuple[str, str]] = {}  # graphs that take no rows: "suspended" or "dropped", and why
+        self.isolate_failures = False  # suspend a graph whose engine raises, so that the others go on
         self._rows = self._repacked = 0
+        self._any_set_aside = False
 
     @property
     def grid(self) -> Grid:
@@ -105,40 +98,39 @@ class Tracker:
 
     def feed(self, batch: pl.DataFrame, *, lane: int = 0, where: Where | None = None) -> Progress:
         """`update`, with each closed window's outcome and the rows set aside. `where` names a row's origin."""
+        before = self._rows
+        name = where or (lambda row: f"event {before + row + 1}")
+        return self.feed_traced(batch, lane, lambda rows: [(name(row), None) for row in rows.tolist()])
+
+    def feed_traced(self, batch: pl.DataFrame, lane: int, trace: Trace) -> Progress:
+        """`feed`, for a source that can give back the bytes of the rows that are set aside."""
         progress = Progress()
-        before, self._rows = self._rows, self._rows + batch.height
-        edges, where = _drop_long_names(batch, where or (lambda row: f"event {before + row + 1}"), progress)
-        due: list[tuple[int, str, int]] = []
-        refused: list[int] = []
-        sleepers = self._sleepers()
-        for name, part, stamps, rows in self._split(edges):
-            origin = where if rows is None else _through(rows, where)
-            if name not in self.graphs and not self._welcome(name, int(stamps[0, WINDOW]), sleepers, progress):
-                refused += range(part.height) if rows is None else rows.tolist()
-                continue
-            for row, window in self.admit(name, part, stamps, lane, origin, progress):
-                due.append((row if rows is None else rows[row], name, window))
-        if refused:
-            refused.sort()
-            progress.set_aside("too_many_graphs", edges[refused], map(where, refused))
-        for _, name, window in sorted(due, key=itemgetter(0)):
-            if name in self.graphs:
-                progress.outcomes.append(self.close(name, window))
-        if self._rows - self._repacked > _REPACK_ROWS and len(self.graphs) > 1:
+        self._rows += batch.height
+        closed: list[tuple[int, Outcome]] = []
+        dormant = self._dormant()
+        for name, rows, places in self._split(_without_long_names(self._stamp(batch, trace), progress)):
+            intake = self.intake(name, progress)
+            if name in self.excluded:
+                intake.refuse(self.excluded[name][0], rows)
+            elif name in self.graphs or self._start_graph(name, int(rows.stamps[0, WINDOW]), dormant, progress):
+                for row, window in self.graphs[name].timeline.admit(rows, lane, intake):
+                    if outcome := self._close(name, window):
+                        closed.append((row if places is None else places[row], outcome))
+            else:
+                intake.refuse("too_many_graphs", rows)
+        progress.outcomes += [outcome for _, outcome in sorted(closed, key=itemgetter(0))]
+        self._suspend_failed(progress)
+        self._any_set_aside |= bool(progress.late or progress.rejects)
+        if self._rows - self._repacked > _REPACK_ROWS and (len(self.graphs) > 1 or self._any_set_aside):
             self._repack()
         return progress
 
     def finish(self) -> Progress:
         """Close every open window, earliest first."""
         progress = Progress()
-        due: list[tuple[int, str]] = []
-        for name, graph in sorted(self.graphs.items()):
-            timeline = graph.timeline
-            for doubts in timeline.doubts.values():
-                progress.set_aside("future", _named(doubted_rows(doubts), name), [doubt.where for doubt in doubts])
-            timeline.doubts = {}
-            due += [(window, name) for window in timeline.due(max(timeline.open, default=NEVER - 1) + 1)]
-        progress.outcomes = [self.close(name, window) for window, name in sorted(due)]
+        due = [(window, name) for name in sorted(self.graphs) for window in self._all_due(name, progress)]
+        for window, name in sorted(due):
+            self.close(name, [window], progress)
         return progress
 
     def set_seeds(self, seeds: Seeds) -> None:
@@ -153,127 +145,182 @@ class Tracker:
             for graph in self.graphs.values():
                 if graph.engine is not None:
                     graph.engine.retune(plan.settings)
-                    graph.saved_engine = None
+                    graph.changed = True
         if plan.lanes > self.plan.lanes:
             for graph in self.graphs.values():
                 graph.timeline.widen(plan.lanes)
         self.plan = plan
 
     def save(self) -> bytes:
-        graphs, pieces = [], [SCHEMA.to_frame()]
-        for name, graph in self.graphs.items():
-            timeline, edges = graph.timeline.save()
-            pieces += edges
-            if graph.engine is not None and graph.saved_engine is None:
-                graph.saved_engine = graph.engine.save()
-            graphs.append((name, timeline, graph.saved_engine))
-        table = pl.concat(pieces, rechunk=True)
-        return codec.encode(_Saved(version=STATE_VERSION, plan=self.plan, rows=self._rows, graphs=graphs, edges=table))
+        for graph in self.graphs.values():
+            if graph.engine is not None and graph.changed:
+                graph.saved_engine, graph.changed = graph.engine.save(), False
+        return codec.encode(self._stored(self.graphs, self.excluded))
 
     @classmethod
     def restore(cls, stored: bytes) -> Self:
-        try:
-            if (version := codec.decode(stored, _Version).version) > STATE_VERSION:
-                raise InputError(f"this state has version {version}, from a later release: upgrade graphtide")
-            saved = codec.decode(stored, _Saved)
-        except msgspec.DecodeError as error:
-            raise InputError(f"these bytes are not a saved tracker ({error})") from None
-        tracker = cls(saved.plan)
-        tracker._rows = tracker._repacked = saved.rows
-        start = 0
-        for name, timeline, engine in saved.graphs:
-            graph = Graph(Timeline.restore(timeline, saved.edges.slice(start)))
+        state = decode_tracker(stored)
+        tracker = cls(state.plan)
+        tracker._rows = tracker._repacked = state.rows
+        tracker.excluded, start = state.excluded, 0
+        for name, timeline, engine in state.graphs:
+            graph = tracker.graphs[name] = TrackedGraph(restore_timeline(timeline, state.edges.slice(start)))
             if engine is not None:
                 graph.engine, graph.saved_engine = Engine.restore(engine), engine
-            tracker.graphs[name] = graph
             start += graph.timeline.rows
         return tracker
 
-    def admit(
-        self, name: str, edges: pl.DataFrame, stamps: Ints, lane: int, where: Where, progress: Progress
-    ) -> list[tuple[int, int]]:
-        admission = self.graphs[name].timeline.admit(edges, stamps, lane, where)
-        progress.accepted += admission.accepted
-        for verdict, rows, origins in admission.refused:
-            progress.set_aside("late" if verdict == LATE else "future", _named(rows, name), origins)
-        return admission.due
+    def suspend(self, name: str, reason: str) -> Suspension:
+        """Hand a graph's state over, and set its rows aside from now on."""
+        graph = self.graphs.pop(name)
+        if graph.engine is not None and graph.changed:
+            graph.saved_engine = graph.engine.save()
+        self.excluded[name] = "suspended", reason
+        self._repacked = NEVER
+        return Suspension(name, reason, codec.encode(self._stored({name: graph}, {})))
 
-    def close(self, name: str, window: int) -> Outcome:
+    def resume(self, state: bytes) -> None:
+        """Take a suspended graph back."""
+        alone = Tracker.restore(state)
+        alone.retune(self.plan)
+        for name, graph in alone.graphs.items():
+            graph.timeline.closed = min([graph.timeline.closed, *graph.timeline.open])  # any that failed is due again
+            self.graphs[name] = graph
+            self.excluded.pop(name, None)
+
+    def reset(self, name: str) -> None:
+        """Forget a graph. Its next row starts it anew."""
+        self.graphs.pop(name, None)
+        self.excluded.pop(name, None)
+
+    def drop(self, name: str) -> None:
+        """Forget a graph, and refuse its rows until it is reset."""
+        self.reset(name)
+        self.excluded[name] = "dropped", "by an operator"
+
+    def intake(self, name: str, progress: Progress) -> Intake:
+        def remembered_since() -> int:
+            graph = self.graphs[name]
+            since = graph.engine.remembered_since if graph.engine else None
+            if since is None and graph.timeline.open:
+                return self.grid.start(min(graph.timeline.open))
+            return -NEVER if since is None else since
+
+        return Intake(name, progress, remembered_since)
+
+    def close(self, name: str, windows: list[int], progress: Progress) -> None:
+        """Close windows that the graph's timeline says are due."""
+        if name in self.graphs:
+            progress.outcomes += filter(None, [self._close(name, window) for window in windows])
+            self._suspend_failed(progress)
+
+    def _close(self, name: str, window: int) -> Outcome | None:
         graph = self.graphs[name]
-        graph.engine, graph.saved_engine = graph.engine or Engine(name, self.settings), None
-        edges = graph.timeline.open.pop(window).table()
-        return graph.engine.close(Window(self.grid.start(window), self.grid.start(window + 1), edges))
+        if name in self.excluded:
+            return None
+        edges = stacked(graph.timeline.take(window))
+        graph.engine, graph.changed = graph.engine or Engine(name, self.settings), True
+        try:
+            return graph.engine.close(Window(self.grid.start(window), self.grid.start(window + 1), edges))
+        except Exception as error:
+            if not self.isolate_failures:
+                raise
+            # The engine may be half changed, so the graph falls back on the one of the last checkpoint.
+            graph.engine = None
+            graph.timeline.open[window].add(edges)
+            self.excluded[name] = "suspended", f"closing a window failed ({type(error).__name__}: {error})"
+            return None
 
-    def _split(self, edges: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, Ints, Nodes | None]]:
-        """Each graph's rows in order of first appearance, with their stamps and their places in the batch."""
-        if not edges.height:
-            return
+    def _suspend_failed(self, progress: Progress) -> None:
+        for name in sorted(self.excluded.keys() & self.graphs.keys()):
+            progress.suspensions.append(self.suspend(name, self.excluded[name][1]))
+
+    def _all_due(self, name: str, progress: Progress) -> list[int]:
+        timeline = self.graphs[name].timeline
+        timeline.trust_the_last_rows(self.intake(name, progress), at_the_end=True)
+        return timeline.due(max(timeline.open, default=NEVER - 1) + 1)
+
+    def _stored(self, graphs: dict[str, TrackedGraph], excluded: dict[str, tuple[str, str]]) -> StoredTracker:
+        entries, pieces = [], [SCHEMA.to_frame()]
+        for name, graph in graphs.items():
+            timeline, edges = store_timeline(graph.timeline)
+            entries.append((name, timeline, graph.saved_engine))
+            pieces += edges
+        table = pl.concat(pieces, rechunk=True)
+        return StoredTracker(plan=self.plan, rows=self._rows, graphs=entries, edges=table, excluded=excluded)
+
+    def _stamp(self, edges: pl.DataFrame, trace: Trace) -> Rows:
         times = edges.get_column("time").to_numpy()
         stamps = np.empty((len(times), 3), np.int64)
         stamps[:, TIME] = times
         stamps[:, WINDOW] = self.grid.index(times)
         stamps[:, MARK] = self.grid.index(times - self.plan.lateness)
-        if edges.width == len(SCHEMA):
-            yield DEFAULT_GRAPH, edges, stamps, None
+        if (expiries := edges.get_column("op").to_numpy() == EXPIRE).any():
+            stamps[expiries, MARK] = NEVER
+            edges = edges.with_columns(pl.col("op").replace(EXPIRE, REMOVE))
+        return Rows(edges, stamps, trace)
+
+    def _split(self, rows: Rows) -> Iterator[tuple[str, Rows, Nodes | None]]:
+        """Each graph's rows in order of first appearance, with their places in the batch."""
+        if not len(rows):
             return
-        edges = edges.clone()
+        if rows.edges.width == len(SCHEMA):
+            yield DEFAULT_GRAPH, rows, None
+            return
+        edges = rows.edges.clone()
         column = edges.drop_in_place("graph")
         codes, firsts = Lexicon().learn(column)
         if firsts.size == 1:
-            yield column[0], edges, stamps, None
+            yield column[0], Rows(edges, rows.stamps, rows.trace), None
             return
         starts, order = group(codes, firsts.size)
-        edges, stamps = reordered(edges, order), stamps.take(order, axis=0)
+        grouped = Rows(
+            reordered(edges, order), rows.stamps.take(order, axis=0), lambda at: rows.trace(order[at].astype(np.int64))
+        )
         for first, (start, end) in zip(firsts.tolist(), pairwise(starts.tolist()), strict=True):
-            yield column[first], edges.slice(start, end - start), stamps[start:end], order[start:end]
+            yield column[first], grouped.slice(start, end), order[start:end]
 
-    def _sleepers(self) -> Iterator[tuple[int, str]]:
+    def _dormant(self) -> Iterator[tuple[int, str]]:
         """The last window of each graph, oldest first. Sorted only if the limit on graphs is reached."""
         yield from sorted((_last_window(graph.timeline), name) for name, graph in self.graphs.items())
 
-    def _welcome(self, name: str, window: int, sleepers: Iterator[tuple[int, str]], progress: Progress) -> bool:
-        """Start a graph. At the limit, one that has been silent for long makes room."""
+    def _start_graph(self, name: str, window: int, dormant: Iterator[tuple[int, str]], progress: Progress) -> bool:
+        """At the limit, a graph that has long been silent makes room."""
         if len(self.graphs) >= self.plan.max_graphs:
-            last, oldest = next(sleepers, (window, name))
+            last, oldest = next(dormant, (window, name))
             if last + DORMANT_WINDOWS >= window or _last_window(self.graphs[oldest].timeline) != last:
                 return False
-            progress.outcomes += [self.close(oldest, index) for index in sorted(self.graphs[oldest].timeline.open)]
+            self.close(oldest, self._all_due(oldest, progress), progress)
             progress.forgotten.append(oldest)
-            for doubts in self.graphs.pop(oldest).timeline.doubts.values():
-                progress.set_aside("future", _named(doubted_rows(doubts), oldest), [doubt.where for doubt in doubts])
-        self.graphs[name] = Graph(Timeline(self.plan.lanes))
+            self.graphs.pop(oldest, None)
+        self.graphs[name] = TrackedGraph(Timeline(self.plan.lanes))
         return True
 
     def _repack(self) -> None:
-        self._repacked = self._rows
-        timelines = [(graph.timeline, *graph.timeline.save()) for graph in self.graphs.values()]
-        table = pl.concat([SCHEMA.to_frame(), *(piece for _, _, pieces in timelines for piece in pieces)], rechunk=True)
+        buffers = [buffer for graph in self.graphs.values() for buffer in graph.timeline.buffers()]
+        pieces = [piece for buffer in buffers for piece in buffer.pieces]
+        table = pl.concat([SCHEMA.to_frame(), *pieces], rechunk=True)
         table, start = codec.decode(codec.encode(table), pl.DataFrame), 0  # only this drops the names that no row uses
-        for timeline, saved, _ in timelines:
-            timeline.refill(saved.windows, table.slice(start))
-            start += timeline.rows
+        for buffer in buffers:
+            buffer.replace(table.slice(start, buffer.rows))
+            start += buffer.rows
+        self._repacked, self._any_set_aside = self._rows + max(_REPACK_MULTIPLE * start - _REPACK_ROWS, 0), False
 
 
 def _last_window(timeline: Timeline) -> int:
-    return max(timeline.open, default=timeline.closed)
+    return max(timeline.closed, int(timeline.watermarks["top"].max()))
 
 
-def _through(rows: Ints | Nodes, where: Where) -> Where:
-    return lambda row: where(int(rows[row]))
-
-
-def _named(edges: pl.DataFrame, graph: str) -> pl.DataFrame:
-    return edges if graph == DEFAULT_GRAPH else edges.with_columns(graph=pl.lit(graph))
-
-
-def _drop_long_names(edges: pl.DataFrame, where: Where, progress: Progress) -> tuple[pl.DataFrame, Where]:
+def _without_long_names(rows: Rows, progress: Progress) -> Rows:
+    edges = rows.edges
     if edges.estimated_size() <= NAME_LIMIT:  # spares the smallest batches a look
-        return edges, where
+        return rows
     if max(longest(column) for column in edges.get_columns() if column.dtype == pl.String) <= NAME_LIMIT:
-        return edges, where
-    too_long = edges.select(pl.any_horizontal(pl.col(pl.String).str.len_bytes() > NAME_LIMIT)).to_series()
-    progress.set_aside("name_too_long", edges.filter(too_long), map(where, too_long.arg_true()))
-    return edges.filter(~too_long), _through((~too_long).arg_true().to_numpy(), where)
+        return rows
+    too_long = edges.select(pl.any_horizontal(pl.col(pl.String).str.len_bytes() > NAME_LIMIT)).to_series().to_numpy()
+    refused = rows.filter(too_long)
+    progress.set_aside("name_too_long", refused.edges, refused.origins())
+    return rows.filter(~too_long)
 
 
 def _events_of(progress: Progress) -> list[AnyEvent]:

@@ -53,7 +53,12 @@ class Delivery:
     def refuse(self, rows: Bools, kind: str, reason: str) -> None:
         if rows.any():
             aside = Progress(rejects=self.rejects)
-            aside.set_aside(kind, self.edges.filter(rows), map(self.where, np.flatnonzero(rows).tolist()), reason)
+            aside.set_aside(
+                kind,
+                self.edges.filter(rows),
+                [(self.where(row), None) for row in np.flatnonzero(rows).tolist()],
+                reason,
+            )
             self.edges, self.offsets = self.edges.filter(~rows), self.offsets[~rows]
 
     def refuse_strangers(self, partitioner: str, partitions: int) -> None:

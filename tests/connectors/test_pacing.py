@@ -6,7 +6,6 @@ import pytest
 
 from graphtide.connectors.kafka import pacing
 from graphtide.connectors.kafka.pacing import Pacer, Patience
-from graphtide.stream import silence
 from graphtide.stream.batch import SCHEMA
 from graphtide.stream.tracker import Tracker
 
@@ -14,9 +13,9 @@ from graphtide.stream.tracker import Tracker
 class Topic:
     """Two partitions, with windows of 10 s."""
 
-    def __init__(self):
+    def __init__(self, held_rows=pacing.HELD_ROWS):
         self.tracker = Tracker(msgspec.structs.replace(Tracker("10s", lateness="0s").plan, lanes=2))
-        self.pacer = Pacer(self.tracker, [0, 1], Patience(partition=3, topic=30), 0)
+        self.pacer = Pacer(self.tracker, [0, 1], Patience(partition=3, topic=30), 0, held_rows)
         self.now, self.positions, self.closed, self.late = 0, {0: 0, 1: 0}, [], 0
 
     def read(self, partition, seconds, graph="g"):
@@ -71,8 +70,8 @@ def test_the_clock_closes_the_last_window_but_not_during_an_outage(topic):
     assert topic.late == 0
 
 
-def test_a_partition_far_ahead_is_held_until_the_other_catches_up(topic, monkeypatch):
-    monkeypatch.setattr(silence, "HELD_ROWS", 100)
+def test_a_partition_far_ahead_is_held_until_the_other_catches_up():
+    topic = Topic(held_rows=100)
     topic.read(0, range(200))
     topic.read(1, range(20))
     topic.wait(1, backlog=(9, 9))
@@ -82,8 +81,8 @@ def test_a_partition_far_ahead_is_held_until_the_other_catches_up(topic, monkeyp
     assert (topic.pacer.held, topic.late) == (set(), 0)
 
 
-def test_graphs_that_keep_to_one_partition_do_not_pile_up_behind_a_backlog(topic, monkeypatch):
-    monkeypatch.setattr(silence, "HELD_ROWS", 100)
+def test_graphs_that_keep_to_one_partition_do_not_pile_up_behind_a_backlog(monkeypatch):
+    topic = Topic(held_rows=100)
     monkeypatch.setattr(pacing, "BACKLOG_ROWS", 20)
     for _ in range(300):
         for partition, graph in enumerate("xy"):
@@ -93,3 +92,26 @@ def test_graphs_that_keep_to_one_partition_do_not_pile_up_behind_a_backlog(topic
         assert sum(graph.timeline.rows for graph in topic.tracker.graphs.values()) < 300
     assert min(topic.positions.values()) > 1000
     assert topic.late == 0
+
+
+def test_a_partition_with_a_wrong_clock_does_not_carry_a_pausing_one_away_nor_stay_held():
+    topic, turns_read = Topic(held_rows=50), 0
+    for second in range(0, 400, 20):
+        topic.read(0, sorted([*range(second, second + 20)] * 3))
+        topic.wait(1)
+        for part in range(second + 30_000, second + 30_020, 2):
+            turns_read += 1 not in topic.pacer.held
+            topic.read(1, [part, part + 1])
+            topic.wait(1)
+    assert topic.closed == [("g", start) for start in range(0, 390, 10)]
+    assert (topic.late, turns_read > 50) == (0, True)
+
+
+def test_the_clock_closes_the_last_windows_of_a_sparse_stream_but_not_those_of_stray_rows(topic):
+    topic.read(0, [0, 500, 90_000], "sparse")
+    topic.read(0, [*sorted([*range(25)] * 10), 5000, 5000, 5000], "dense")
+    topic.wait(60)
+    assert sorted(topic.closed) == [
+        *(("dense", at) for at in (0, 10, 20)),
+        *(("sparse", at) for at in (0, 500, 90_000)),
+    ]

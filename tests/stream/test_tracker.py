@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from graphtide.core.errors import InputError
 from graphtide.stream import tracker as tracker_module
-from graphtide.stream.batch import SCHEMA
+from graphtide.stream.batch import ADD, EXPIRE, REMOVE, SCHEMA
+from graphtide.stream.engine import Engine
 from graphtide.tracker import Tracker
 
 SECOND = 1_000_000
@@ -37,17 +38,24 @@ def run(edges, cuts=(), restore=False, **options):
     steps.append(tracker.finish())
     aside = sorted((row.where, row.kind) for step in steps for row in step.late + step.rejects)
     assert sum(step.accepted for step in steps) + len(aside) == edges.height
-    assert sum(rows for _, _, rows in windows(*steps)) == sum(step.accepted for step in steps)
+    waiting = sum(graph.timeline.rows for graph in tracker.graphs.values())  # late rows after the last window
+    assert sum(rows for _, _, rows in windows(*steps)) + waiting == sum(step.accepted for step in steps)
     return windows(*steps), aside, [event for step in steps for event in step.events]
 
 
-def test_a_window_closes_when_the_lateness_has_passed():
+def test_a_window_closes_when_a_few_rows_have_passed_the_lateness():
     tracker = Tracker("10s", lateness="3s")
-    assert windows(tracker.feed(batch([0, 1, 9, 10, 12.9, 8]))) == []
+    assert windows(tracker.feed(batch([3, 4, 9, 10, 12.9, 8, 13, 13, 13]))) == []
     assert windows(tracker.feed(batch([13]))) == [("default", 0, 4)]
-    (late,) = tracker.feed(batch([9])).late
-    assert (late.where, late.kind) == ("event 8", "late")
-    assert json.loads(late.record) == {"source": "a", "target": "n2", "time": "2026-01-01T00:00:09Z", "weight": 1.0}
+
+
+def test_a_late_row_goes_with_the_next_window_unless_it_is_older_than_all_that_is_remembered():
+    tracker = Tracker("10s")
+    tracker.feed(batch(range(100)))
+    progress = tracker.feed(batch([9, -3600]))
+    assert (progress.accepted, [(row.where, row.kind) for row in progress.late]) == (1, [("event 102", "late")])
+    assert json.loads(progress.late[0].record)["time"] == "2025-12-31T23:00:00Z"
+    assert windows(tracker.finish()) == [("default", 90, 11)]
 
 
 @pytest.mark.parametrize("place", [3, 4, 6])
@@ -67,9 +75,9 @@ def test_one_event_an_hour_early_waits_for_its_window_and_makes_nothing_late():
 @pytest.mark.parametrize("gap", [3 * YEAR, 30 * YEAR])
 def test_a_gap_of_years_is_followed(gap):
     tracker = Tracker("10s")
-    progress = tracker.feed(batch([0, 1, 2, gap, gap + 1, gap + 2, gap + 12]))
-    assert windows(progress) == [("default", 0, 3), ("default", gap, 3)]
-    assert progress.accepted == 7
+    progress = tracker.feed(batch([0, 1, 2, *range(gap, gap + 26)]))
+    assert windows(progress) == [("default", 0, 3), ("default", gap, 10), ("default", gap + 10, 10)]
+    assert progress.accepted == 29
 
 
 def test_a_stream_of_one_event_in_four_years_loses_none():
@@ -95,6 +103,7 @@ def test_a_window_waits_for_the_slowest_lane():
 def test_how_lanes_interleave_changes_nothing(seed):
     random = np.random.default_rng(seed)
     seconds = np.arange(600) / 3 - random.exponential(2, 600)
+    seconds[400::25] -= 3600
     lanes = [batch(seconds[lane::3], random.choice(["x", "y"], 200).tolist()) for lane in range(3)]
 
     def interleaved(order):
@@ -110,17 +119,21 @@ def test_how_lanes_interleave_changes_nothing(seed):
     assert interleaved(random.permutation(one_after_another)) == (closed, late)
 
 
-steps_in_time = st.sampled_from([0, 1, 1, 2, 4, 9, -3, -15, 50, 20 * YEAR])
+steps_in_time = st.sampled_from([0, 1, 1, 2, 4, 9, -3, -15, 50, -400, 9000, 20 * YEAR])
+lengths = st.sampled_from([1, 1, 3, 20, 45])
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.lists(st.tuples(steps_in_time, st.booleans(), st.sampled_from("xy")), min_size=1, max_size=40), st.data())
-def test_batch_boundaries_and_restores_change_nothing(rows, data):
-    now, seconds = 0, []
-    for step, lasting, _ in rows:
-        seconds.append(now + step)
-        now += step * lasting
-    edges = batch(seconds, [graph for _, _, graph in rows])
+@given(
+    st.lists(st.tuples(steps_in_time, st.booleans(), st.sampled_from("xy"), lengths), min_size=1, max_size=20),
+    st.data(),
+)
+def test_batch_boundaries_and_restores_change_nothing(runs, data):
+    now, rows = 0, []
+    for step, lasting, graph, length in runs:
+        rows += [(now + step + second, graph) for second in range(length)]
+        now += (step + length - 1) * lasting
+    edges = batch(*zip(*rows, strict=True))
     cuts = sorted(data.draw(st.lists(st.integers(0, len(rows)), max_size=8)))
     whole = run(edges)
     assert run(edges, cuts, restore=True) == whole
@@ -167,17 +180,58 @@ def test_at_the_limit_only_a_long_dormant_graph_makes_room():
 
 
 def test_stray_rows_open_a_bounded_number_of_windows():
-    seconds = [0, 0, 0] + [second for stray in range(1200) for second in (1000 + 10 * stray, 1)]
-    progress = Tracker("10s").feed(batch(seconds))
-    assert [reject.kind for reject in progress.rejects] == ["future"] * 200
+    seconds = [1, 1, 1] + [second for stray in range(1200) for second in (1 + 10 * (stray + 1), 1)]
+    _, aside, _ = run(batch(seconds))
+    assert [kind for _, kind in aside] == ["future"] * 200
 
 
 def test_update_warns_of_rows_set_aside():
     tracker = Tracker("10s")
     with warnings.catch_warnings(action="error"):
-        tracker.update(batch([0, 1, 2, 15]))
-    with pytest.warns(UserWarning, match="event 5: its window had closed"):
-        tracker.update(batch([3]))
+        tracker.update(batch(range(60)))
+    with pytest.warns(UserWarning, match="event 61: it is older than anything"):
+        tracker.update(batch([-3600]))
+
+
+def test_a_removal_known_in_advance_waits_in_its_window_and_moves_no_clock():
+    ties = pl.concat([batch([0, 1, 2]).with_columns(op=pl.lit(ADD, pl.Int8)), batch([YEAR] * 40)])
+    ties = ties.with_columns(op=pl.col("op").replace(0, EXPIRE))
+    tracker = tracker_module.Tracker("10s")
+    assert tracker.feed(ties).accepted == 43
+    assert windows(tracker.feed(batch(range(3, 16)))) == [("default", 0, 10)]
+    assert set(tracker.graphs["default"].timeline.take((START + YEAR) // 10)[0]["op"]) == {REMOVE}
+
+
+def test_a_graph_is_suspended_resumed_dropped_and_reset_alone():
+    edges = batch(np.arange(180) // 2, ["x", "y"] * 90)
+    tracker = Tracker("10s")
+    steps = [tracker.feed(edges[:90])]
+    suspension = tracker.suspend("x", "too large")
+    tracker = Tracker.restore(tracker.save())
+    assert [(row.graph, row.kind) for row in tracker.feed(edges[:1]).rejects] == [("x", "suspended")]
+    tracker.resume(suspension.state)
+    assert windows(*steps, tracker.feed(edges[90:]), tracker.finish()) == run(edges)[0]
+    tracker.drop("x")
+    assert [row.kind for row in tracker.feed(edges[:1]).rejects] == ["dropped"]
+    tracker.reset("x")
+    assert (tracker.feed(edges[:1]).accepted, tracker.graphs["y"].engine is None) == (1, False)
+
+
+def test_a_failing_engine_stops_only_its_own_graph_and_loses_no_open_window(monkeypatch):
+    edges, close = batch(np.arange(180) // 2, ["x", "y"] * 90), Engine.close
+    tracker = Tracker("10s")
+    tracker.isolate_failures = True
+    first = tracker.feed(edges[:90])
+    tracker.save()
+    with monkeypatch.context() as patch:
+        broken = tracker.graphs["x"].engine
+        patch.setattr(Engine, "close", lambda self, window: [][0] if self is broken else close(self, window))
+        second = tracker.feed(edges[90:])
+    assert {graph for graph, _, _ in windows(second)} == {"y"}
+    ((graph, reason, state),) = second.suspensions
+    assert (graph, "IndexError" in reason) == ("x", True)
+    tracker.resume(state)
+    assert sorted(windows(first, second, tracker.finish())) == sorted(run(edges)[0])
 
 
 @pytest.mark.parametrize(
