@@ -1,14 +1,14 @@
 """A series of NetworkX graphs or adjacency matrices as a table of edges."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from graphtide.connectors.reading.graphs import graph_edges, matrix_edges, weighted_edges
 from graphtide.connectors.reading.objects import to_series
-from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.options import NODES, ReadOptions
 from graphtide.connectors.reading.times import UNREADABLE, read_times, settle_time_format
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import SECOND, Grid
@@ -19,9 +19,11 @@ def _is_snapshot(value: Any) -> bool:
 
 
 def as_series(data: Any) -> tuple[Any, bool]:
-    """The data, and whether it is a series of snapshots. An iterator is made a list in order to tell."""
-    if hasattr(data, "adjacency") or hasattr(data, "tocoo"):
-        raise InputError("one graph has no history: give a list of graphs, or a table of its edges with their times")
+    """The data, and whether it is a series of snapshots. An iterator is made a list, and one graph a table."""
+    if hasattr(data, "adjacency"):
+        return graph_edges(data), False
+    if hasattr(data, "tocoo"):
+        return [data], True
     if isinstance(data, Iterator) and not hasattr(data, "__arrow_c_stream__"):
         data = list(data)
     if isinstance(data, np.ndarray):
@@ -46,27 +48,17 @@ def edge_table(series: Any, grid: Grid | None, nodes: Sequence[Any] | None, opti
     for time, snapshot in zip(times, series, strict=True):
         if not _is_snapshot(snapshot):
             raise InputError(f"a series holds graphs or square matrices, not a {type(snapshot).__name__}")
-        edges = _of_graph(snapshot) if hasattr(snapshot, "adjacency") else _of_matrix(snapshot, names)
+        edges = weighted_edges(snapshot) if hasattr(snapshot, "adjacency") else _of_matrix(snapshot, names)
         tables.append(
             edges.with_columns(pl.col("source", "target").cast(pl.String), time=pl.lit(time, pl.Datetime("us", "UTC")))
         )
     return pl.concat(tables, how="vertical_relaxed")
 
 
-def _of_graph(graph: Any) -> pl.DataFrame:
-    cells = list(chain.from_iterable(graph.edges(data="weight", default=1.0)))
-    return pl.DataFrame([to_series(role, cells[at::3], role) for at, role in enumerate(("source", "target", "weight"))])
-
-
 def _of_matrix(matrix: Any, names: pl.Series | None) -> pl.DataFrame:
-    from scipy import sparse
-
     if names is None and hasattr(matrix, "iloc"):
         names = to_series("source", list(matrix.columns))
     if matrix.shape[0] != matrix.shape[1] or (names is not None and len(names) != matrix.shape[0]):
         raise InputError(f"a matrix must be square, with one row for each of `nodes`, but one has shape {matrix.shape}")
-    adjacency = sparse.csr_array(matrix, dtype=np.float64)
-    entries = (adjacency if (adjacency != adjacency.T).nnz else sparse.triu(adjacency)).tocoo(copy=True)
-    entries.eliminate_zeros()
-    source, target = (ends if names is None else names.gather(ends) for ends in entries.coords)
-    return pl.DataFrame({"source": source, "target": target, "weight": entries.data})
+    edges = matrix_edges(matrix)
+    return edges if names is None else edges.with_columns(**{end: names.gather(edges[end]) for end in NODES})

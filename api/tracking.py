@@ -3,23 +3,26 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
-from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from graphtide.connectors.files import open_files, read_ahead
-from graphtide.connectors.reading.options import DECIMALS, NEGATIVE_WEIGHTS, TIME_FORMATS, ReadOptions
-from graphtide.connectors.reading.rows import by_time, convert, note_on_weights, refuse_if_misread, settle
+from graphtide.connectors.reading.intervals import Overlaps
+from graphtide.connectors.reading.options import DECIMALS, NEGATIVE_WEIGHTS, NONE, TIME_FORMATS, ReadOptions
+from graphtide.connectors.reading.rows import by_time, convert
+from graphtide.connectors.reading.settling import notes_on, refuse_if_misread, settle
 from graphtide.connectors.reading.tables import to_rows
-from graphtide.connectors.reading.window import choose_window
+from graphtide.connectors.reading.window import Sample, choose_grid
 from graphtide.core.errors import InputError
 from graphtide.result import Result
 from graphtide.snapshots import as_series, edge_table
-from graphtide.stream.batch import Reject
+from graphtide.stream.batch import EXPIRE, Reject
 from graphtide.stream.grid import Grid
 from graphtide.stream.plan import Seeds
 from graphtide.stream.settings import Settings
@@ -34,11 +37,11 @@ def _as_arguments(message: str) -> str:
 
     def argument(option: re.Match[str]) -> str:
         name = option[1].replace("-", "_")
-        return f'{name}="{option[2]}"' if option[2] else f"`{name}`"
+        return f'{name}="{option[2].strip(chr(39))}"' if option[2] else f"`{name}`"
 
-    values = "|".join((*TIME_FORMATS, *NEGATIVE_WEIGHTS, *DECIMALS))
+    values = "|".join((*TIME_FORMATS, *NEGATIVE_WEIGHTS, *DECIMALS, NONE))
     names = "|".join(field.replace("_", "-") for field in ReadOptions.__struct_fields__)
-    return re.sub(rf"--({names})(?: ((?:{values})\b|\w+[=,][\w=,-]+))?", argument, message)
+    return re.sub(rf"--({names})(?: ((?:{values})\b|\w+[=,][\w=,.@-]*[\w-]|'.'))?", argument, message)
 
 
 @contextmanager
@@ -69,6 +72,9 @@ def track(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    list_separator: str | None = None,
+    kinds: str | Sequence[str] | None = None,
+    duration_unit: str | None = None,
 ) -> Result:
     """Follow the communities of `data` from its first event to its last.
 
@@ -90,30 +96,31 @@ def track(
         decimal=decimal,
         encoding=encoding,
         sheet=sheet,
+        list_separator=list_separator,
+        kinds=_spelled(kinds),
+        duration_unit=duration_unit,
     )
     data, is_series = as_series(data)
     numbered = is_series and not isinstance(data, Mapping)
     if numbered:
         window = window or "1s"
-    grid = None if window is None else Grid.parse(window, timezone, origin)
+    given = None if window is None else Grid.parse(window, timezone, origin)
     if is_series:
-        data = edge_table(data, grid, nodes, options)
+        data = edge_table(data, given, nodes, options)
+        options = replace(options, list_separator=NONE)
 
     with ExitStack() as cleanup:
         batches: Iterator[tuple[pl.DataFrame, list[Reject]]]
         if paths := _paths(data):
             source = cleanup.enter_context(open_files(paths, options))
-            choose: Callable[[], tuple[str, str]] = source.choose_window
+            grid, reason = source.choose_grid(window, origin)
             notes = source.notes
             batches = ((chunk.edges, chunk.rejects) for chunk in source.chunks())
         else:
             edges, unread, notes = _read_table(data, options)
-            choose = partial(choose_window, edges, edges.height)
+            grid, reason = choose_grid(Sample.of(edges, is_series), window, timezone, origin)
             batches = ((part, [] if at else unread) for at, part in enumerate(edges.iter_slices(_BATCH_ROWS)))
-        if grid is None:
-            chosen, reason = choose()
-            grid = Grid.parse(chosen, timezone, origin)
-            notes.append(f"The window is {chosen}: {reason}.")
+        notes = [_as_arguments(note) for note in notes] + [f"The window is {grid}: {reason}."] * bool(reason)
         tracker = Tracker(
             grid,
             seeds=seeds,
@@ -152,8 +159,11 @@ def _paths(data: Any) -> list[str | os.PathLike[str]]:
 
 def _read_table(data: Any, options: ReadOptions) -> tuple[pl.DataFrame, list[Reject], list[str]]:
     rows = to_rows(data, options)
-    edges, _, rejects = convert(rows, settle(rows, options))
+    settled, timed = settle(rows, options), rows.has("time")
+    edges, _, rejects = convert(rows, settled, None if timed else np.zeros(len(rows.columns["time"]), np.int64))
     refuse_if_misread(edges.height, rejects, options)
     if edges.is_empty():
         raise InputError("there are no edge events")
-    return by_time(edges), rejects, list(filter(None, [note_on_weights(rows)]))
+    edges, notes = by_time(edges), notes_on(rows, options, settled)
+    notes += ["there is no time, so the graph is one snapshot"] * (not timed)
+    return Overlaps().resolve(edges) if (edges["op"] == EXPIRE).any() else edges, rejects, notes

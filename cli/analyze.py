@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+from collections import Counter
 
 from graphtide.cli import input_options
 from graphtide.core.errors import InputError
@@ -44,30 +45,33 @@ def execute(arguments: argparse.Namespace) -> int:
     from graphtide.cli.terminal import Terminal, printable
     from graphtide.connectors.files import open_files
     from graphtide.connectors.findings import gather, tell
+    from graphtide.connectors.reading.window import announce
     from graphtide.connectors.series import SeriesBuilder
-    from graphtide.core.phases.analysis import analyze
-    from graphtide.stream.grid import Grid, find_zone
+    from graphtide.core.phases.analysis import analyze, least_degree
+    from graphtide.stream.grid import find_zone
 
     options, terminal = input_options.read_options(arguments), Terminal(progress=False)
     with open_files(arguments.files, options) as source:
-        window = arguments.window
-        if window is None:
-            window, reason = source.choose_window()
-            terminal.note(f"Using --window {window}: {reason}")
-        grid = Grid.parse(window, options.timezone, arguments.origin)
-        builder, rejected = SeriesBuilder(grid), 0
+        grid, reason = source.choose_grid(arguments.window, arguments.origin)
+        if reason:
+            terminal.note(announce(grid, reason))
+        builder, accepted, rejected = SeriesBuilder(grid), 0, Counter[str]()
         for note in source.notes:
             terminal.note(note)
         for chunk in source.chunks():
             terminal.read(chunk.edges.height, 0, chunk.rejects)
             builder.add(chunk.edges)
-            rejected += len(chunk.rejects)
+            accepted += chunk.edges.height
+            rejected.update(reject.kind for reject in chunk.rejects)
     if rejected:
-        terminal.note(f"Records set aside: {rejected:,}.")
+        terminal.note(f"Records set aside: {rejected.total():,}.")
+    if options.negative_weights:
+        del rejected["negative_weight"]
+    if rejected.total() > accepted:
+        raise InputError(f"most records were set aside, chiefly as `{rejected.most_common(1)[0][0]}`: see above")
     graphs = dict(builder.finish())
     for name, series in graphs.items():
-        # With γ = 1/√n, the decomposition takes a row of fewer than about √n ties for spikes.
-        if series.mean_degree() < (needed := math.sqrt(len(series.names)) / 2):
+        if series.mean_degree() < (needed := least_degree(len(series.names))):
             raise InputError(
                 f"{f'graph {name!r}' if len(graphs) > 1 else 'the graph'} is too sparse to decompose: in a window of "
                 f"{grid} a node averages {series.mean_degree():.1f} ties, and {needed:.1f} are needed. "

@@ -5,26 +5,27 @@ What the values mean is still decided by `convert`. Anything unusual gives None,
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from graphtide.connectors.reading.objects import find_paths
-from graphtide.connectors.reading.options import ROLES, named_columns
-from graphtide.connectors.reading.rows import Rows, convert
-from graphtide.connectors.records import Decoded, ReadOptions
+from graphtide.connectors.reading.objects import ObjectRows
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.paths import find_paths
+from graphtide.connectors.reading.rows import Locate, Rows
 from graphtide.core.arrays import Bytes, Ints
-from graphtide.core.compiled import inner, tight
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.errors import InputError
 
 TEXT, INTEGER, DECIMAL, UTC_TIME = range(4)
 _TYPES = {TEXT: pl.String, INTEGER: pl.Int64, DECIMAL: pl.Float64}
-_PAIR = re.compile(rb'"([^"]*)"\s*:\s*(?:"([^"]*)"|(-?[\d.]+))')
+_PAIR = re.compile(rb'"([^"]*)"\s*:\s*(?:"([^"]*)"|(-?[\d.]+(?:[eE][-+]?\d+)?))')
 _UTC_TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z")
 _MISFIT = -1
-_TAB, _NEWLINE, _QUOTE, _BACKSLASH, _MINUS, _POINT, _ZERO, _NINE, _ZULU = b'\t\n"\\-.09Z'
+_TAB, _NEWLINE, _QUOTE, _BACKSLASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _ZULU, _E, _CAPITAL_E = b'\t\n"\\+-.09ZeE'
 _TIME_SHAPE = np.frombuffer(b"0000-00-00T00:00:00", np.uint8)
 
 
@@ -42,20 +43,14 @@ class _Cut(NamedTuple):
     times: Ints  # of each line, if they are in UTC
 
 
-class Uniform(NamedTuple):
-    columns: dict[str, pl.Series]  # by role
-    record: Ints  # the one that each row came from
+def read_uniform(
+    body: bytes, starts: Ints, stops: Ints, options: ReadOptions, locator: Callable[[Ints], Locate] | None = None
+) -> ObjectRows | None:
+    """Each record, from its start to its stop in `body`, holds one object or several, one to a line.
 
-    def decoded(self, options: ReadOptions, record_times: Ints) -> Decoded | None:
-        """An edge with no time takes its record's."""
-        times = record_times[self.record] if self.columns["time"].has_nulls() else None
-        edges, _, rejects = convert(Rows(self.columns, lambda row: ("", "?")), options, times)
-        return None if rejects else Decoded(edges, self.record, [])
-
-
-def read_uniform(body: bytes, starts: Ints, stops: Ints, options: ReadOptions) -> Uniform | None:
-    """Each record, from its start to its stop in `body`, holds one object or several, one to a line."""
-    if not len(starts):
+    `locator` is given the record of each row.
+    """
+    if not len(starts) or locator is None:
         return None
     line_end = body.find(b"\n", starts[0], stops[0])
     if (found := _layout_of(body[starts[0] : stops[0] if line_end < 0 else line_end], options)) is None:
@@ -74,47 +69,53 @@ def read_uniform(body: bytes, starts: Ints, stops: Ints, options: ReadOptions) -
         return None
     if any(column.has_nulls() for column in values.get_columns()[1:]):
         values = values.fill_null("")
-    columns = {} if "time" in places else {"time": pl.repeat(None, rows, dtype=pl.Float64, eager=True)}
+    columns, record = {}, cut.records[:rows]
     for role, place in places.items():
         timed = layout.kinds[place] == UTC_TIME
         column = pl.Series(cut.times[:rows]).cast(pl.Datetime("us", "UTC")) if timed else values.get_column(str(place))
         columns[role] = column.alias(keys[place])
-    return Uniform(columns, cut.records[:rows])
+    tidy = text.isascii() and b" " not in text
+    return ObjectRows(Rows(columns, locator(record), fields=tuple(keys), tidy=tidy), record)
 
 
 def _layout_of(line: bytes, options: ReadOptions) -> tuple[_Layout, dict[str, int], list[str]] | None:
     """The layout of a flat object of plain texts and numbers, which value has which role, and the keys."""
     try:
         fields = msgspec.json.decode(line, type=dict[str, str | int | float])
-        paths = find_paths(tuple(fields), options.columns)
+        paths = find_paths(tuple(fields), options.columns, options.stamped)
     except (msgspec.DecodeError, UnicodeDecodeError, InputError):
         return None
     if b"\\" in line or [pair[1].decode() for pair in _PAIR.finditer(line)] != list(fields):
         return None
-    if not {"source", "target", *named_columns(options.columns)} <= paths.keys() <= set(ROLES):
-        return None
-    if any(len(path) > 1 for path in paths.values()):
+    if not paths or any(len(path) > 1 for path in paths.values()) or fields.keys() == {"schema", "payload"}:
         return None
     places = {role: list(fields).index(str(path[0])) for role, path in paths.items()}
     pieces, kinds, start = [], [], 0
     for place, pair in enumerate(_PAIR.finditer(line)):
         if pair[2] is None:
-            fractional = place == places.get("weight") or b"." in pair[3]
+            fractional = place == places.get("weight") or not pair[3].removeprefix(b"-").isdigit()
             kinds.append(DECIMAL if fractional else INTEGER)
         else:
-            timed = place == places.get("time") and options.time_format is None and _UTC_TIME.fullmatch(pair[2])
+            timed = (
+                place == places.get("time")
+                and "clock" not in places
+                and options.time_format is None
+                and _UTC_TIME.fullmatch(pair[2])
+            )
             kinds.append(UTC_TIME if timed else TEXT)
         begin, end = pair.span(3 if pair[2] is None else 2)
         pieces.append(line[start:begin])
         start = end
-    if any(kinds[place] == DECIMAL for role, place in places.items() if role not in ("weight", "time")):
+    if any(
+        kinds[place] == DECIMAL for role, place in places.items() if role not in ("weight", "time", "end", "duration")
+    ):
         return None
     pieces.append(line[start:])
     ends = np.cumsum([len(piece) for piece in pieces])
     return _Layout(np.frombuffer(b"".join(pieces), np.uint8), ends, np.array(kinds)), places, list(fields)
 
 
-@tight
+@no_alloc_kernel
 def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout, cut: _Cut) -> tuple[int, int]:
     """Returns the bytes and the lines that it has filled, or none if an object differs."""
     table, records, times = cut
@@ -153,7 +154,7 @@ def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout, cut: _Cut) -> 
     return size, rows
 
 
-@inner
+@inline_kernel
 def _text_end(body: Bytes, at: int, stop: int) -> int:
     """Stops at the closing quote, or at an escape or a control character, which the next piece will not match."""
     while at < stop and body[at] != _QUOTE and body[at] != _BACKSLASH and body[at] >= 32:
@@ -161,26 +162,32 @@ def _text_end(body: Bytes, at: int, stop: int) -> int:
     return at
 
 
-@inner
+@inline_kernel
 def _digits_end(body: Bytes, at: int, stop: int) -> int:
     while at < stop and _ZERO <= body[at] <= _NINE:
         at += 1
     return at
 
 
-@inner
+@inline_kernel
 def _number_end(body: Bytes, at: int, stop: int, fraction: bool) -> int:
     at += at < stop and body[at] == _MINUS
     end = _digits_end(body, at, stop)
     if not 0 < end - at <= (15 if fraction else 19) or (body[at] == _ZERO and end > at + 1):
         return _MISFIT
     if fraction and end < stop and body[end] == _POINT:
-        last = _digits_end(body, end + 1, stop)
-        return last if last > end + 1 else _MISFIT
+        at, end = end + 1, _digits_end(body, end + 1, stop)
+        if end == at:
+            return _MISFIT
+    if fraction and end < stop and (body[end] == _E or body[end] == _CAPITAL_E):
+        at = end + 1 + (end + 1 < stop and (body[end + 1] == _PLUS or body[end + 1] == _MINUS))
+        end = _digits_end(body, at, stop)
+        if not 0 < end - at <= 2:  # a longer one may be out of range
+            return _MISFIT
     return end
 
 
-@inner
+@inline_kernel
 def _utc_time(body: Bytes, at: int, stop: int) -> tuple[int, int]:
     """The end and the microseconds of a time such as 2026-01-05T09:00:00.25Z."""
     end, packed = at + len(_TIME_SHAPE), 0
@@ -207,7 +214,7 @@ def _utc_time(body: Bytes, at: int, stop: int) -> tuple[int, int]:
     return end + 1, (((days * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000 + micros
 
 
-@inner
+@inline_kernel
 def _month_start(year: int, month: int) -> int:
     """Days since 1970. Years are counted from March, so that the leap day comes last; month 13 is the next January."""
     year, month = (year - 1, month + 9) if month < 3 else (year, month - 3)

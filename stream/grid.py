@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -30,10 +30,12 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def find_zone(name: str) -> tzinfo:
+    if offset := re.fullmatch(r"(?:UTC)?([-+])([01]\d|2[0-3]):([0-5]\d)", name):
+        return timezone(int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3])))
     try:
         return UTC if name.upper() == "UTC" else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"unknown time zone {name!r}: use a name such as Europe/Paris or UTC") from None
+        raise InputError(f"unknown time zone {name!r}: use a name such as Europe/Paris, +05:30 or UTC") from None
 
 
 def _span(text: str | timedelta) -> tuple[int, int]:
@@ -82,6 +84,7 @@ class Grid(msgspec.Struct, frozen=True):
     months: int = 0
     timezone: str = "UTC"
     origin: int = 0  # where window 0 starts, on the wall clock
+    starts: tuple[int, ...] = ()  # of uneven snapshots, each a window up to the next; those outside them have `length`
 
     @classmethod
     def parse(cls, window: str | timedelta, timezone: str = "UTC", origin: str | date | None = None) -> "Grid":
@@ -97,16 +100,26 @@ class Grid(msgspec.Struct, frozen=True):
         return cls(length, months, str(zone), (first - _EPOCH) // _MICROSECOND)
 
     def __str__(self) -> str:
+        if self.starts:
+            return "one snapshot"
         if not self.months:
             return format_duration(self.length)
         return f"{self.months}mo" if self.months % 12 else f"{self.months // 12}y"
 
     def start(self, index: int) -> int:
+        if self.starts:
+            nearest = min(max(int(index), 0), len(self.starts) - 1)
+            return self.starts[nearest] + (int(index) - nearest) * self.length
         if self.length and self.timezone == "UTC":
             return self.origin + int(index) * self.length
         return _local_start(self, int(index))
 
     def index(self, times: Ints) -> Ints:
+        if self.starts:
+            starts = np.array(self.starts)
+            before, after = np.minimum(times - starts[0], 0), np.maximum(times - starts[-1], 0)
+            inside = np.maximum(starts.searchsorted(times, side="right") - 1, 0)
+            return np.asarray(inside + before // self.length + after // self.length)
         if self.length and (self.timezone == "UTC" or self.length <= HOUR):
             return (times - self.start(0)) // self.length
         if not len(times):

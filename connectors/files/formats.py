@@ -18,6 +18,7 @@ import msgspec
 import polars as pl
 
 from graphtide.connectors.files.blocks import to_blocks
+from graphtide.connectors.files.graphs import graph_format, read_graph_file
 from graphtide.connectors.files.text import find_parser
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.connectors.reading.roles import describe_roles
@@ -56,13 +57,16 @@ _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
 class Table(Protocol):
     name: str
     note: str
+    kinds: str | None  # of node, if the file says that there are two
 
     def blocks(self, options: ReadOptions, only_times_after: int | None = None) -> Iterator[Rows]:
         """The rows in the file's order. From block `only_times_after` on, columns but the time may be left out."""
 
 
 def is_plain_lines(start: bytes) -> bool:
-    return not (start.startswith((*_UNPACKERS, *_COLUMNAR, _ZIP, _OLD_EXCEL)) or _JSON_ARRAY.match(start))
+    return not (
+        start.startswith((*_UNPACKERS, *_COLUMNAR, _ZIP, _OLD_EXCEL)) or _JSON_ARRAY.match(start) or graph_format(start)
+    )
 
 
 @contextmanager
@@ -71,7 +75,7 @@ def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error) if str(error).startswith(f"{name}:") else f"{name}: {error}") from None
+        raise type(error)(str(error) if str(error).startswith(f"{name}:") else f"{name}: {error}") from None
     except UnicodeError:
         raise InputError(f"{name}: cannot decode the text: name its --encoding, such as utf-8 or cp1252") from None
     except (
@@ -83,6 +87,8 @@ def blaming(name: str) -> Iterator[None]:
         zipfile.BadZipFile,
         msgspec.DecodeError,
         pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        RecursionError,
     ) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{name}: cannot read the file: {cause}") from None
@@ -111,6 +117,9 @@ def open_table(name: str, path: Path, options: ReadOptions) -> Table:
     packed, start = start, _start(opener)
     if scan := next((scan for magic, scan in _COLUMNAR.items() if start.startswith(magic)), None):
         return _Columnar(name, scan(path if packed == start else _whole(opener), glob=False), options)
+    if kind := graph_format(start):
+        edges, kinds = read_graph_file(kind, _whole(opener), options.encoding)
+        return _Columnar(name, edges.lazy(), options, kinds)
     if _JSON_ARRAY.match(start):
         items = msgspec.json.decode(_whole(opener).removeprefix(b"\xef\xbb\xbf"), type=list[msgspec.Raw])
         opener = partial(io.BytesIO, b"\n".join(bytes(item).translate(None, b"\r\n") for item in items))
@@ -119,7 +128,7 @@ def open_table(name: str, path: Path, options: ReadOptions) -> Table:
 
 def _start(opener: Opener) -> bytes:
     with opener() as file:
-        return file.read(256)
+        return file.read(4096)
 
 
 def _member(path: Path, member: str) -> IO[bytes]:
@@ -152,7 +161,7 @@ class _Text:
             blocks = to_blocks(iter(partial(file.read, BLOCK_BYTES), b""), options.encoding)
             parsers = (find_parser(name, block, options) for block in blocks)
             self._parser = next(filter(None, parsers), None)
-        self.note = self._parser.note if self._parser else ""
+        self.note, self.kinds = (self._parser.note, self._parser.kinds) if self._parser else ("", None)
 
     def _pieces(self) -> Iterator[bytes]:
         """The same bytes on every pass, even of a file that is still growing."""
@@ -172,8 +181,8 @@ class _Text:
 
 
 class _Columnar:
-    def __init__(self, name: str, frame: pl.LazyFrame, options: ReadOptions) -> None:
-        self.name, self._frame = name, frame
+    def __init__(self, name: str, frame: pl.LazyFrame, options: ReadOptions, kinds: str | None = None) -> None:
+        self.name, self._frame, self.kinds = name, frame, kinds
         names = list(flatten(pl.DataFrame(schema=frame.collect_schema())))
         self.note = describe_roles(names, table_roles(names, options))
 
@@ -183,12 +192,19 @@ class _Columnar:
             yield table_rows(columns, options, f"{self.name}:", first + 1)
 
 
+def _exact(shown: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As text, fastexcel cuts a number to nine decimals."""
+    cut = (shown.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(cut, shown)
+
+
 def _workbook(name: str, path: Path, options: ReadOptions) -> Table:
     """The one sheet that holds edges, read as the text table that it shows."""
     import fastexcel
 
     def sheet(title: str) -> Table:
-        cells = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        load = partial(book.load_sheet, title, header_row=None, skip_rows=0)
+        cells = pl.DataFrame(list(map(_exact, load(dtypes="string").to_polars(), load(dtypes="float").to_polars())))
         text = cells.write_csv(include_header=False).encode() if cells.width else b""
         return _Text(name, partial(io.BytesIO, text), msgspec.structs.replace(options, encoding="utf-8"))
 

@@ -12,6 +12,7 @@ import polars as pl
 from graphtide.connectors.files.blocks import LONGEST_FIELD, Block, may_hold_comments
 from graphtide.connectors.files.layout import HEAD_LINES, Layout, find_layout, is_comment
 from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.roles import TIME_ROLES
 from graphtide.connectors.reading.rows import Rows
 from graphtide.connectors.records import json_rows, unreadable
 from graphtide.core.errors import InputError
@@ -21,7 +22,7 @@ _SURPLUS = ("surplus1", "surplus2", "surplus3")  # columns that catch the fields
 
 
 class JsonLines:
-    note = ""
+    note, kinds = "", None
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -29,23 +30,27 @@ class JsonLines:
     def rows(self, block: Block, options: ReadOptions, only_times: bool = False) -> Rows:
         from graphtide.connectors.uniform import read_uniform  # it needs numba, for which a table should not wait
 
-        if uniform := read_uniform(block.text, np.array([0]), np.array([len(block.text)]), options):
-            text = cache(block.lines)
-            return Rows(uniform.columns, lambda row: (f"{self.name}:{block.line + row}", text()[row].strip().decode()))
+        text = cache(block.lines)
+
+        def locate(row: int) -> tuple[str, str]:
+            return f"{self.name}:{block.line + row}", text()[row].strip().decode()
+
+        if uniform := read_uniform(block.text, np.array([0]), np.array([len(block.text)]), options, lambda _: locate):
+            return uniform.rows
         lines = block.lines()
         if may_hold_comments(block.text):
             lines = [b"" if line.startswith((b"#", b"%", b"//")) else line for line in lines]
-        return json_rows(lines, lambda at: f"{self.name}:{block.line + at}", options, only_times)[0]
+        return json_rows(lines, lambda at: f"{self.name}:{block.line + at}", options, only_times).rows
 
 
 class Delimited:
     """polars reads a block whose every line is a row. The csv module reads the others, to say which line is wrong."""
 
     def __init__(self, name: str, layout: Layout) -> None:
-        self.name, self.layout, self.note = name, layout, layout.note
+        self.name, self.layout, self.note, self.kinds = name, layout, layout.note, layout.kinds
 
     def rows(self, block: Block, options: ReadOptions, only_times: bool = False) -> Rows:
-        roles = {role: at for role, at in self.layout.roles.items() if role in ("time", "clock") or not only_times}
+        roles = {role: at for role, at in self.layout.roles.items() if role in TIME_ROLES or not only_times}
         block = self._without_preamble(block)
         return self._quickly(block, roles, options) or self._carefully(block, roles)
 
@@ -60,6 +65,8 @@ class Delimited:
         line, separator = match[0][1:].decode(errors="replace"), self.layout.separator
         fields = len(line.split(separator.strip() or None))
         width = len(self.layout.names)
+        if self.layout.directives and line.startswith("#"):
+            return b"\n"
         return b"\n" if is_comment(line, min(fields, width) if separator != " " else fields, width) else match[0]
 
     def _quickly(self, block: Block, roles: dict[str, int], options: ReadOptions) -> Rows | None:
@@ -80,15 +87,22 @@ class Delimited:
             rejects = [self._too_wide(block.line + row, lines()[row]) for row in ragged.arg_true()]
             frame, rows = frame.filter(~ragged), rows[~ragged.to_numpy()]
         columns = {role: frame[str(at)].alias(self.layout.names[at]) for role, at in roles.items()}
-        for role in columns.keys() & {"source", "target", "graph"} if spaced and separator != " " else ():
-            columns[role] = columns[role].str.strip_chars()
-        return Rows(columns, lambda row: self._place(block.line + rows[row], lines()[rows[row]]), rejects, separator)
+        if spaced and "graph" in columns:
+            columns["graph"] = columns["graph"].str.strip_chars()
+        padded = (spaced and (separator != " " or b'"' in text)) or (separator != "\t" and b"\t" in text)
+        return Rows(
+            columns,
+            lambda row: self._place(block.line + rows[row], lines()[rows[row]]),
+            rejects,
+            separator,
+            tidy=not padded and text.isascii(),
+        )
 
     def _parse(self, text: bytes, roles: dict[str, int], options: ReadOptions) -> pl.DataFrame | None:
         """With numbers as numbers if they all are, else as text."""
         separator = self.layout.separator
         texts = {str(at): pl.String for at in range(len(self.layout.names))}
-        numbers: dict[str, type[pl.DataType]] = {str(roles["time"]): pl.Int64}
+        numbers: dict[str, type[pl.DataType]] = {str(roles["time"]): pl.Int64} if "time" in roles else {}
         if "weight" in roles and separator != ";" and options.decimal != "comma":
             numbers[str(roles["weight"])] = pl.Float64
         # Only a read of every column notices a row that has too many.
@@ -96,7 +110,7 @@ class Delimited:
         if "%" not in (options.time_format or ""):
             with suppress(pl.exceptions.PolarsError, OSError):  # OSError: the first name looks like a compressed file
                 return read(text, has_header=False, schema={**texts, **numbers})
-        texts |= dict.fromkeys(_SURPLUS, pl.String)
+        texts |= {} if self.layout.open_ended else dict.fromkeys(_SURPLUS, pl.String)
         with suppress(pl.exceptions.PolarsError):
             return read(separator.join(texts).encode() + b"\n" + text, schema=texts, truncate_ragged_lines=True)
         return None
@@ -114,7 +128,7 @@ class Delimited:
         spans: list[tuple[int, int]] = []
         rejects: list[Reject] = []
         for start, end, cells in self._split(lines):
-            if isinstance(cells, list) and not any(map(str.strip, cells[width:])):
+            if isinstance(cells, list) and (self.layout.open_ended or not any(map(str.strip, cells[width:]))):
                 rows.append((*cells, *[""] * (width - len(cells))))
                 spans.append((start, end))
             elif isinstance(cells, list):

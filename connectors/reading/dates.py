@@ -8,12 +8,13 @@ from functools import lru_cache
 import polars as pl
 
 from graphtide.core.errors import InputError
-from graphtide.stream.grid import DAY, HOUR, MINUTE, SECOND
+from graphtide.stream.grid import DAY, HOUR, MINUTE, SECOND, find_zone
 
 _PARTS = (
     r"(?i)^(?<day>.{4,40}?)(?:(?:T|[ ,:_]+(?:at )?)(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)"
-    r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
-    r"(?:(?<sign>[+-])(?<hours>[01]?\d):?(?<minutes>[0-5]\d)?(?: ?[(\[].*[)\]]| [A-Z]{3,4})?)?(?<year> \d{4})?)?$"
+    r"(?::(?<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?"
+    r"(?:(?<sign>[+-])(?<hours>2[0-3]|[01]?\d):?(?<minutes>[0-5]\d)?"
+    r"(?: ?[(\[].*[)\]]| [A-Z]{3,4})?)?(?<year> \d{4})?)?$"
 )
 _YEAR_1000 = -354_285 * DAY
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
@@ -47,10 +48,24 @@ def _midnight(day: str, order: str | None) -> int | None:
 def from_datetimes(moments: pl.Series, timezone: str) -> pl.Series:
     """Microseconds since the epoch. Of an hour that the clocks repeat, the first is taken."""
     if getattr(moments.dtype, "time_zone", None) is None and timezone.upper() != "UTC":
+        if (offset := find_zone(timezone).utcoffset(None)) is not None:  # polars knows only named zones
+            return moments.dt.epoch("us") - int(offset.total_seconds()) * SECOND
         moments = moments.cast(pl.Datetime("us")).dt.replace_time_zone(
             timezone, ambiguous="earliest", non_existent="null"
         )
     return moments.to_physical() if getattr(moments.dtype, "time_unit", None) == "us" else moments.dt.epoch("us")
+
+
+def from_periods(ordinals: pl.Series, frequency: str) -> pl.Series:
+    """The starts of pandas' periods, which count from 1970."""
+    like = re.fullmatch(r"\d*([YAQ])(?:-DEC)?|\d*(M|D|h|min|s)|\d*W-(\w+)", frequency)
+    if like is None:
+        raise InputError(f"cannot read periods of {frequency}: convert them with .dt.to_timestamp()")
+    counts, unit = ordinals.fill_null(0).to_numpy(), like[1] or like[2]
+    if like[3]:  # week 1 is the first to end on that day after 3 January 1970
+        counts, unit = 7 * counts - 10 + ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"].index(like[3]), "D"
+    starts = counts.astype(f"datetime64[{ {'A': 'Y', 'Q': '3M', 'min': 'm'}.get(unit, unit) }]")
+    return pl.Series(ordinals.name, starts.astype("datetime64[us]")).set(ordinals.is_null(), None)
 
 
 def from_pattern(texts: pl.Series, pattern: str, timezone: str) -> pl.Series:

@@ -4,37 +4,65 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from graphtide.connectors.reading.options import ReadOptions
-from graphtide.connectors.reading.times import EARLIEST, LATEST, UNREADABLE, read_times, settle_time_format
-from graphtide.connectors.reading.weights import read_weights, settle_decimal
+from graphtide.connectors.reading import names
+from graphtide.connectors.reading.intervals import read_ends, with_ends
+from graphtide.connectors.reading.lists import TIE_LIMIT, spread
+from graphtide.connectors.reading.ops import BAD_OP, read_actions, read_ops
+from graphtide.connectors.reading.options import NODES, NONE, ROLES, USUAL, Conventions, ReadOptions
+from graphtide.connectors.reading.times import EARLIEST, LATEST, UNREADABLE, read_times
+from graphtide.connectors.reading.weights import read_weights
 from graphtide.core.arrays import Bools, Ints
-from graphtide.core.errors import InputError
-from graphtide.stream.batch import ADD, DEFAULT_GRAPH, INTERACTION, REMOVE, SCHEMA, Reject
+from graphtide.stream.batch import DEFAULT_GRAPH, SCHEMA, Reject
 
-_OPS = {"": INTERACTION, "add": ADD, "remove": REMOVE}
-_BAD_OP = 2
-_REASONS = {
-    "node": "the source or the target is missing, or is neither text nor a number (--columns can name another field)",
-    "time": "the time is missing, ambiguous or unreadable (see --time-format)",
-    "weight": "the weight is not a finite number, or is ambiguous (see --decimal)",
-    "negative_weight": "the weight is negative: add --negative-weights drop or --negative-weights absolute",
-    "op": "op is neither add nor remove (--columns op=- ignores it)",
+Locate = Callable[[int], tuple[str, str]]  # a row's place and its text, which is empty for an empty row
+
+# By fault: its kind of Reject, and the reason.
+_FAULTS = {
+    "too many": ("node", f"the record lists more than {TIE_LIMIT:,} ties, which is the limit"),
+    "rounded": ("node", "an id was stored as a float, and has lost digits: store or export the ids as text"),
+    "node": (
+        "node",
+        "the source or the target is missing, or is neither text nor a number (--columns can name another field)",
+    ),
+    "time": ("time", "the time is missing, ambiguous or unreadable (see --time-format)"),
+    "end": ("time", "the end or the duration is unreadable, or before the start (--columns end=-,duration=- skips it)"),
+    "weight": ("weight", "the weight is not a finite number, or is ambiguous (see --decimal)"),
+    "negative": (
+        "negative_weight",
+        "the weight is negative: add --negative-weights drop or --negative-weights absolute",
+    ),
+    "dropped": ("negative_weight", "the weight is negative"),
+    "op": ("op", "op is no word for add or remove (--columns op=- ignores it)"),
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    columns: dict[str, pl.Series]  # by role
-    locate: Callable[[int], tuple[str, str]]  # a row's place and its text, which is empty for an empty row
+    columns: dict[str, pl.Series]  # by role, each named as it was written
+    locate: Locate
     rejects: list[Reject] = field(default_factory=list)  # records that never became rows
     separator: str | None = None
+    fields: tuple[str, ...] = ()  # the keys, if the rows were objects
+    tidy: bool = False  # the names are known to be ASCII, with no spaces around them
 
-    def written_times(self) -> pl.Series:
+    def __post_init__(self) -> None:
+        count = len(next(iter(self.columns.values()), ()))
+        for role in ROLES[:3]:
+            if role not in self.columns:
+                self.columns[role] = pl.Series(dtype=pl.Float64).extend_constant(None, count)
+
+    def has(self, role: str) -> bool:
+        """Whether any row has this field, even if it is empty."""
+        return role in self.columns and (self.columns[role].name != "" or self.columns[role].count() > 0)
+
+    def written_times(self, options: ReadOptions) -> pl.Series:
         day, clock = self.columns["time"], self.columns.get("clock")
+        if (options.conventions or USUAL).dated_by_rival:
+            return self.columns.get("rival", day)
         if clock is None:
             return day
         if clock.dtype not in (pl.String, pl.Time):
@@ -52,113 +80,83 @@ class Converted(NamedTuple):
 
 
 def convert(rows: Rows, options: ReadOptions, fallback_times: Ints | None = None) -> Converted:
-    """Each row becomes an edge or a reject, whatever the other rows hold."""
-    source, target = _names(rows.columns["source"]), _names(rows.columns["target"])
-    count, written = len(source), rows.written_times()
-    times = read_times(written, options)
-    if fallback_times is not None and written.has_nulls():
-        absent = written.is_null().to_numpy() & (fallback_times >= EARLIEST) & (fallback_times <= LATEST)
-        times = np.where(absent, fallback_times, times)
-    weights = read_weights(rows.columns["weight"], options.decimal) if "weight" in rows.columns else np.ones(count)
-    if options.negative_weights == "absolute":
-        weights = np.abs(weights)
-    ops = _ops(rows.columns["op"]) if "op" in rows.columns else np.zeros(count, np.int8)
+    """Each row becomes edges or a reject, whatever the other rows hold. An empty list of targets gives neither."""
+    conventions = options.conventions or USUAL
+    columns, origin, shares, too_many = spread(rows.columns | {"time": rows.written_times(options)}, options)
+    count, faults = len(origin), {} if too_many is None else {"too many": too_many}
 
-    edges = source.to_frame("source").hstack(
-        [target.alias("target"), pl.Series("time", times), pl.Series("weight", weights), pl.Series("op", ops)],
-        in_place=True,
-    )
-    if "graph" in rows.columns and (graph := rows.columns["graph"]).null_count() < count:
-        graph = _names(graph)
-        edges = edges.hstack(
-            [(graph.set(pl.Series(blank), DEFAULT_GRAPH) if (blank := _blank(graph)).any() else graph).alias("graph")]
+    ends = []
+    for role in NODES:
+        column = names.as_text(columns[role])
+        column = column if rows.tidy or columns[role].dtype.is_numeric() else names.tidy(column)
+        lost = names.rounded(columns[role])
+        if role in conventions.float_names:
+            column, lost = names.from_floats(column)
+        faults["rounded"] = faults.get("rounded", False) | lost
+        faults["node"] = faults.get("node", False) | names.blank(column)
+        ends.append(column.alias(role))
+    if options.kinds not in (None, NONE):
+        ends = [(f"{kind}:" + end).alias(end.name) for kind, end in zip(options.kinds.split(","), ends, strict=True)]
+
+    times = read_times(columns["time"], options)
+    if fallback_times is not None and columns["time"].has_nulls():
+        stamps = fallback_times[origin]
+        times = np.where(
+            columns["time"].is_null().to_numpy() & (stamps >= EARLIEST) & (stamps <= LATEST), stamps, times
         )
+    faults["time"] = times == UNREADABLE
+    until = read_ends(columns, times, options) if "end" in columns or "duration" in columns else None
+    if until is not None:
+        faults["end"] = until == UNREADABLE
 
-    faults = {
-        "node": _blank(source) | _blank(target),
-        "time": times == UNREADABLE,
-        "weight": ~np.isfinite(weights),
-        "negative_weight": weights < 0,
-        "op": ops == _BAD_OP,
-    }
-    bad = np.logical_or.reduce(list(faults.values()))
-    if not bad.any():
-        return Converted(edges, np.arange(count), rows.rejects)
-    reasons = _REASONS | ({"negative_weight": "the weight is negative"} if options.negative_weights else {})
-    rejects = list(rows.rejects)
-    for row in np.flatnonzero(bad).tolist():
-        where, record = rows.locate(row)
-        if record:
-            kind = next(kind for kind, fault in faults.items() if fault[row])
-            rejects.append(Reject(where, kind, reasons[kind], record))
-    return Converted(edges.filter(pl.Series(~bad)), np.flatnonzero(~bad), rejects)
+    weights = read_weights(columns["weight"], options.decimal) if "weight" in columns else np.ones(count)
+    weights = np.abs(weights) if options.negative_weights == "absolute" else weights
+    weights = weights if shares is None else weights * shares
+    ops = _ops(columns, conventions, count)
+    faults["weight"] = ~np.isfinite(weights)
+    faults["dropped" if options.negative_weights else "negative"] = weights < 0
+    faults["op"] = ops == BAD_OP
 
+    rest = [ends[1], pl.Series("time", times), pl.Series("weight", weights), pl.Series("op", ops)]
+    if "graph" in columns and columns["graph"].null_count() < count:
+        graph = names.as_text(columns["graph"]).alias("graph")
+        rest.append(graph.set(pl.Series(blank), DEFAULT_GRAPH) if (blank := names.blank(graph)).any() else graph)
+    edges, rejects = ends[0].to_frame().hstack(rest, in_place=True), rows.rejects
 
-def _names(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String:
-        return column
-    if column.dtype.is_float():  # pandas turns whole numbers into floats wherever one is missing
-        column = column.fill_nan(None)
-        whole = column.cast(pl.Int64, strict=False)
-        return whole.cast(pl.String).zip_with((whole == column).fill_null(False), column.cast(pl.String))
-    if column.dtype.is_nested() or column.dtype in (pl.Boolean, pl.Object):
-        return pl.Series(dtype=pl.String).extend_constant(None, len(column))
-    return column.cast(pl.String, strict=False)
+    if (bad := np.logical_or.reduce(list(faults.values()))).any():
+        rejects = rejects + _rejects(rows, edges, origin, np.flatnonzero(bad), faults)
+        good = ~np.isin(origin, origin[bad])
+        edges, origin, until = edges.filter(pl.Series(good)), origin[good], None if until is None else until[good]
+    if until is not None:
+        edges, ties = with_ends(edges, until)
+        origin = origin[ties]
+    return Converted(edges, origin, rejects)
 
 
-def _blank(names: pl.Series) -> Bools:
-    blank = names == ""
-    if blank.has_nulls() or blank.any():
-        return blank.fill_null(True).to_numpy()
-    return np.zeros(len(names), np.bool_)
-
-
-def _ops(column: pl.Series) -> np.typing.NDArray[np.int8]:
-    if column.dtype == SCHEMA["op"]:
-        codes = column.fill_null(INTERACTION).to_numpy()
-        return np.where(np.isin(codes, list(_OPS.values())), codes, _BAD_OP).astype(np.int8)
-    words = _names(column).fill_null("")
-    ops = np.full(len(words), _BAD_OP, np.int8)
-    for word, op in _OPS.items():
-        ops[(words == word).to_numpy()] = op
-    if len(rest := np.flatnonzero(ops == _BAD_OP)):
-        tidied = words.gather(rest).str.strip_chars().str.to_lowercase()
-        ops[rest] = tidied.replace_strict(_OPS, default=_BAD_OP, return_dtype=pl.Int8).to_numpy()
+def _ops(columns: dict[str, pl.Series], conventions: Conventions, count: int) -> NDArray[np.int8]:
+    ops = np.zeros(count, np.int8)
+    if "action" in columns and conventions.action_is_op is not False:
+        ops = read_actions(columns["action"], settled=bool(conventions.action_is_op))
+    for role in ("op", "change"):
+        if role in columns:
+            ops = np.where(columns[role].is_null().to_numpy(), ops, read_ops(columns[role], role))
     return ops
+
+
+def _rejects(rows: Rows, edges: pl.DataFrame, origin: Ints, bad: Ints, faults: dict[str, Bools]) -> list[Reject]:
+    rejects, graphs = [], edges.get_column("graph", default=None)
+    for tie in bad[np.unique(origin[bad], return_index=True)[1]].tolist():
+        where, record = rows.locate(int(origin[tie]))
+        if record:
+            kind, reason = next(_FAULTS[name] for name, fault in faults.items() if fault[tie])
+            rejects.append(Reject(where, kind, reason, record, DEFAULT_GRAPH if graphs is None else graphs[tie]))
+    return rejects
 
 
 def thin(column: pl.Series, size: int = 4096) -> pl.Series:
     """A few thousand values, evenly spread, copied so that they keep no block of the file alive."""
     sample = column.gather_every(max(1, len(column) // size))
     return pl.Series(column.name, sample.to_list(), pl.String) if column.dtype == pl.String else sample
-
-
-def settle(rows: Rows, options: ReadOptions, times: pl.Series | None = None) -> ReadOptions:
-    """Fill in what a whole table shows about its own spelling, or say which option it leaves open."""
-    times, weights = rows.written_times() if times is None else times, rows.columns.get("weight")
-    return msgspec.structs.replace(
-        options,
-        time_format=options.time_format or settle_time_format(thin(times, 20_000), times.name),
-        decimal=options.decimal or (None if weights is None else settle_decimal(thin(weights), rows.separator)),
-    )
-
-
-def refuse_if_misread(read: int, rejects: Sequence[Reject], options: ReadOptions) -> None:
-    """A stray bad row is set aside. When a fault runs through a table, the table needs an option instead."""
-    habits = ("encoding",) if options.negative_weights else ("encoding", "negative_weight")
-    groups = [[reject for reject in rejects if reject.kind == kind] for kind in habits]
-    widespread = [group for group in groups if len(group) > max(1, read / 100)]
-    if widespread or (rejects and not read):
-        first = widespread[0][0] if widespread else rejects[0]
-        raise InputError(f"{first.where}: {first.reason}; the row is {first.record[:100]!r}")
-
-
-def note_on_weights(rows: Rows) -> str:
-    """Empty cells among weights may be an oversight, or a spreadsheet's errors."""
-    weights = rows.columns.get("weight")
-    if weights is None or not len(empty := (weights.is_null() & rows.columns["source"].is_not_null()).arg_true()):
-        return ""
-    return f"rows with no weight, such as {rows.locate(empty[0])[0]}, count as weight 1"
 
 
 def join(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -1,16 +1,23 @@
-"""Tables from Python as batches."""
+"""Tables from Python, and those of Parquet and Arrow files, as rows."""
 
+import json
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
 
-from graphtide.connectors.reading.objects import columns_of, to_series
-from graphtide.connectors.reading.options import ReadOptions, listed_columns
-from graphtide.connectors.reading.roles import find_roles
+from graphtide.connectors.reading.dates import from_periods
+from graphtide.connectors.reading.names import tidy
+from graphtide.connectors.reading.objects import object_rows, to_series
+from graphtide.connectors.reading.options import NODES, ROLES, ReadOptions, listed_columns
+from graphtide.connectors.reading.roles import find_roles, require_roles
 from graphtide.connectors.reading.rows import Rows, convert
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import SCHEMA, Reject
+
+# polars panics at a zone such as +05:30 unless told this. Only the instants of a zoned column are used.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 _DEFAULTS = ReadOptions()
 _COLUMNS, _TYPES = SCHEMA.names(), SCHEMA.dtypes()
@@ -24,8 +31,11 @@ def to_batch(data: Any, options: ReadOptions = _DEFAULTS) -> tuple[pl.DataFrame,
     ([('7', '007', 60000000, 1.0, 0)], 'row 1')
     """
     if isinstance(data, pl.DataFrame) and _is_batch(data):
-        return data, []
-    edges, _, rejects = convert(to_rows(data, options), options)
+        return pl.DataFrame([tidy(column) if column.name in NODES else column for column in data.get_columns()]), []
+    rows = to_rows(data, options)
+    if not rows.fields and not rows.has("time") and len(rows.columns["time"]):
+        raise InputError("the table has no time: add a column `time`")
+    edges, _, rejects = convert(rows, options)
     return edges, rejects
 
 
@@ -38,7 +48,7 @@ def _is_batch(table: pl.DataFrame) -> bool:
 
 def to_rows(data: Any, options: ReadOptions) -> Rows:
     if isinstance(data, Mapping):
-        if any(isinstance(value, str) or not hasattr(value, "__len__") for value in data.values()):
+        if any(isinstance(value, str | dict) or not hasattr(value, "__len__") for value in data.values()):
             return _object_rows([data], options)
         return table_rows(data, options) if data else _object_rows([], options)
     if isinstance(data, pl.LazyFrame):
@@ -58,13 +68,17 @@ def to_rows(data: Any, options: ReadOptions) -> Rows:
 
 
 def flatten(frame: pl.DataFrame) -> dict[str, pl.Series]:
-    """Columns by name, with the fields of a nested one as `parent.field`."""
+    """Columns by name, with the fields of a nested one, or of a list's elements, as `parent.field`."""
     columns: dict[str, pl.Series] = {}
     for column in frame:
         if column.dtype == pl.Struct:
-            columns |= {f"{column.name}.{name}": field for name, field in flatten(column.struct.unnest()).items()}
+            inner = column.struct.unnest()
+        elif isinstance(column.dtype, pl.List) and isinstance(element := column.dtype.inner, pl.Struct):
+            inner = pl.DataFrame({f.name: column.list.eval(pl.element().struct.field(f.name)) for f in element.fields})
         else:
             columns[column.name] = column
+            continue
+        columns |= {f"{column.name}.{name}": field for name, field in flatten(inner).items()}
     return columns
 
 
@@ -72,7 +86,9 @@ def table_roles(names: Iterable[Any], options: ReadOptions) -> dict[str, int]:
     header = tuple(map(str, names))
     if len(listed := listed_columns(options.columns)) > len(header):
         raise InputError(f"--columns lists {len(listed)} columns, but there are {len(header)}")
-    return find_roles(listed or header, options.columns)
+    roles = find_roles(header := listed or header, options.columns)
+    require_roles(header, roles, [name for at, name in enumerate(header) if at not in roles.values()], options.columns)
+    return roles
 
 
 def table_rows(table: Mapping[Any, Any], options: ReadOptions, place: str = "row ", first: int = 0) -> Rows:
@@ -88,29 +104,45 @@ def table_rows(table: Mapping[Any, Any], options: ReadOptions, place: str = "row
         columns["time"] = columns["time"].cast(pl.Duration("us"))  # a batch already, so the unit is known
 
     def locate(row: int) -> tuple[str, str]:
-        cells = {role: column[row] for role, column in columns.items()}
+        cells = {role: column[row : row + 1].to_list()[0] for role, column in columns.items() if role in ROLES}
         return f"{place}{first + row}", "" if all(cell is None for cell in cells.values()) else str(cells)
 
     return Rows(columns, locate)
 
 
 def _series(role: str, values: Any, name: str) -> pl.Series:
-    if isinstance(values, pl.Series):
-        return values.alias(name)
     if hasattr(values, "iloc"):
+        if str(values.dtype).startswith("period"):
+            values = values.dt.start_time
+        elif getattr(values.dtype, "tz", None) is not None:
+            values = values.dt.tz_convert("UTC")
         try:
-            return pl.Series(name, values, nan_to_null=True)
+            if values.dtype != object or role not in NODES:
+                return _usable(pl.Series(name, values, nan_to_null=True))
         except (ImportError, TypeError, ValueError, OverflowError):  # mixed types, or pandas without pyarrow
-            values = values.astype(object).where(values.notna(), None)
+            pass
+        values = values.astype(object).where(values.notna(), None)
+    elif isinstance(values, pl.Series):
+        return _usable(values.alias(name))
     elif getattr(getattr(values, "dtype", None), "kind", None) == "M":
         return pl.Series(name, values.astype("datetime64[us]"))
     elif hasattr(values, "__array__") and getattr(values, "dtype", None) != "O":
-        return pl.Series(name, values)
+        return _usable(pl.Series(name, values))
     return to_series(role, list(values), name)
 
 
-def _object_rows(objects: list[Mapping[str, Any]], options: ReadOptions) -> Rows:
-    def refuse(row: int, reason: str) -> None:
-        raise InputError(f"row {row}: {reason}")
+def _usable(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.BaseExtension):
+        stored = column.ext.storage()
+        is_period = column.dtype.ext_name() == "pandas.period"
+        return from_periods(stored, json.loads(column.dtype.ext_metadata() or "")["freq"]) if is_period else stored
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone not in (None, "UTC"):
+        return column.to_physical().cast(pl.Datetime(column.dtype.time_unit, "UTC"))
+    return column
 
-    return Rows(columns_of(objects, options, refuse), lambda row: (f"row {row}", str(objects[row])))
+
+def _object_rows(objects: list[Mapping[str, Any]], options: ReadOptions) -> Rows:
+    rows, _ = object_rows(objects, options, lambda row: (f"row {row}", str(objects[row])))
+    if ambiguous := next((reject for reject in rows.rejects if "--columns" in reject.reason), None):
+        raise InputError(f"{ambiguous.where}: {ambiguous.reason}")
+    return rows

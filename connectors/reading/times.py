@@ -134,7 +134,11 @@ def settle_time_format(sample: pl.Series, name: str) -> str | None:
         return settle_order(texts)
     if unit := re.search(r"[\W_](ms|us|ns)\W*$", name.lower()):
         return unit[1]
-    shapes = _DIGIT_DATES | ({"%Y": r"^[12]\d{3}$"} if re.search("year|date", name.lower()) else {})
+    shapes = dict(_DIGIT_DATES)
+    if re.search("year|date|season", name.lower()):
+        shapes["%Y"] = r"^[12]\d{3}$"
+    elif "step" not in name.lower() and numbers.is_between(1500, 2100).all():
+        shapes["%Y"] = r"^\d{4}$"
     for pattern, shape in shapes.items():
         if from_pattern(texts.filter(texts.str.contains(shape)), pattern, "UTC").count() >= 0.99 * len(numbers):
             return pattern

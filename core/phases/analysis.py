@@ -66,6 +66,26 @@ def describe_phase(
     return Phase(steps, mean.rank, cores, second_level(noise, mean, cores), polarization, variation)
 
 
+def least_degree(nodes: int) -> float:
+    """With γ = 1/√n, the decomposition takes a row of fewer than about √n ties for spikes."""
+    return math.sqrt(nodes) / 2
+
+
+def _require_dense(series: Sequence[Any]) -> None:
+    """A series with no tie at all has an honest answer, which is that nothing is there."""
+    degree = needed = 0.0
+    for snapshot in map(as_symmetric, series):
+        ties = np.count_nonzero(snapshot) - np.count_nonzero(snapshot.diagonal())
+        degree, needed = degree + float(ties) / len(snapshot) / len(series), least_degree(len(snapshot))
+        if degree >= needed:
+            return
+    if degree:
+        raise InputError(
+            f"the series is too sparse to decompose: a node averages {degree:.1f} ties, and {needed:.1f} are needed."
+            " Use longer windows, or `graphtide.track`"
+        )
+
+
 def analyze(
     series: Sequence[Any],
     alpha: float | None = None,
@@ -87,6 +107,7 @@ def analyze(
         raise InputError("the series has no snapshots")
     if threshold is not None and not 0 < threshold < math.inf:
         raise InputError(f"the threshold must be a number above 0, not {threshold}")
+    _require_dense(series)
     if alpha is None:
         announce("choosing alpha")
         alpha = choose_alpha(series).alpha

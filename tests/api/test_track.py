@@ -104,6 +104,6 @@ def test_errors_name_arguments_rather_than_options():
         graphtide.track(table)
     with pytest.raises(graphtide.InputError, match='time_format="day-first"'):
         graphtide.track(table, columns={"source": "payer"})
-    for nothing in ([], nx.path_graph(3), TABLE.clear()):
+    for nothing in ([], nx.empty_graph(3), TABLE.clear()):
         with pytest.raises(graphtide.InputError):
             graphtide.track(nothing)

@@ -112,7 +112,7 @@ def test_a_wrong_call_gets_one_line(run, path, monkeypatch, options, complaint):
 
 
 def test_memberships_agree_in_every_format_and_csv_defuses_formulas(run, edges, tmp_path):
-    awkward = {"n0": "=1+1", "n1": "-2", "n2": "@home", "n3": 'a,"b"\nc', "n4": "007", "n5": "NA", "n6": "\tx"}
+    awkward = {"n0": "=1+1", "n1": "-2", "n2": "@home", "n3": 'a,"b"\nc', "n4": "007", "n5": "NA", "n6": "+x"}
     path = write(edges.with_columns(pl.col("source", "target").replace(awkward)), tmp_path / "edges.jsonl")
     for name in ("who.csv.gz", "who.jsonl", "who.parquet"):
         run(path, "--window=1h", "--seed=n9", "--memberships", tmp_path / name)

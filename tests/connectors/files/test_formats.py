@@ -211,8 +211,8 @@ def test_guesses_and_empty_weights_are_noted(write):
     [
         ("", "no edge events"),
         ("source,target,time\n", "no edge events"),
-        ("source,target\na,b\n", "time"),
-        ("a b\nb c\n", "a source, a target and a time"),
+        ("source,target,round\na,b,1\n", "is the time"),
+        ("a\nb\n", "a source and a target"),
         (gzip.compress(TABLE.write_csv().encode())[:5000], "ended before"),
         (b"PAR1 and no more", "cannot read the file"),
         (b"PK\x03\x04 and no more", "cannot read the file"),

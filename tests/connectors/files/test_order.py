@@ -123,6 +123,6 @@ def test_a_live_pipe_is_read_as_it_arrives(fifo, monkeypatch):
             chunk = next(chunk for chunk in chunks if chunk.edges.height)
             assert (chunk.edges["source"].to_list(), chunk.rejects[0].where) == (["c"], f"{fifo}:4")
             with pytest.raises(InputError, match="--window"):
-                source.choose_window()
+                source.choose_grid(None, None)
             writer.close()
             assert [name for chunk in chunks for name in chunk.edges["source"]] == ["g"]

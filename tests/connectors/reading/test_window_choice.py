@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from graphtide.connectors.reading.tables import to_batch
-from graphtide.connectors.reading.window import choose_window
+from graphtide.connectors.reading.window import Sample, choose_grid
 
 YEAR_2020 = 1_577_836_800
 
@@ -11,7 +11,8 @@ YEAR_2020 = 1_577_836_800
 def chosen(times, nodes=200, **more):
     ends = np.random.default_rng(0).integers(nodes, size=(2, len(times)))
     edges, _ = to_batch(pl.DataFrame({"source": ends[0], "target": ends[1], "time": times}).with_columns(**more))
-    return choose_window(edges)
+    grid, reason = choose_grid(Sample.of(edges), None, "UTC", None)
+    return str(grid), reason
 
 
 def spread(rows, seconds):
