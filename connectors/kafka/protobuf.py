@@ -1,0 +1,152 @@
+"""Protobuf records, as messages of types that are built from the registry's schemas."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from graphtide.connectors.kafka.descriptors import load
+from graphtide.connectors.kafka.records import Columns, Records
+from graphtide.connectors.kafka.registry import Definition
+from graphtide.connectors.reading.changes import is_wrapped
+from graphtide.connectors.reading.objects import to_series
+from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.paths import find_paths
+from graphtide.core.errors import InputError
+from graphtide.stream.grid import SECOND
+
+_TIMESTAMP = "google.protobuf.Timestamp"
+_FURTHEST = 5 * 10**10  # seconds from 1970, within which any timestamp is valid
+
+
+class Protobuf:
+    def __init__(self, definition: Definition, options: ReadOptions) -> None:
+        self._pool, self._options = descriptor_pool.DescriptorPool(), options
+        self._file = load(definition, self._pool)
+        self._types: dict[bytes, _Type] = {}
+
+    def read(self, value: bytes) -> Any:
+        """Raises ValueError for a damaged record."""
+        kind = self._type(prefix := _prefix(value))
+        try:
+            return kind.as_object(kind.parse(value[len(prefix) :]))
+        except (DecodeError, OverflowError):
+            raise ValueError from None
+
+    def columns(self, records: Records) -> Columns | None:
+        """Those of the first record's type, which as a rule is that of all."""
+        try:
+            kind = self._type(prefix := _prefix(records.body[records.starts[0] : records.stops[0]]))
+            taken = np.flatnonzero(records.beginning_with(prefix))
+            columns = kind.columns(records.only(taken).after(len(prefix)))
+        except (ValueError, DecodeError):
+            return None
+        return Columns(columns, (*kind.keys, *(column.name for column in columns.values())), taken) if columns else None
+
+    def _type(self, prefix: bytes) -> "_Type":
+        if prefix not in self._types:
+            name, children = self._file.package, self._file.message_type
+            for index in [byte // 2 for byte in prefix[1:]] or [0]:
+                if index >= len(children):
+                    raise ValueError
+                name, children = f"{name}.{children[index].name}", children[index].nested_type
+            self._types[prefix] = _Type(self._pool.FindMessageTypeByName(name.lstrip(".")), self._options)
+        return self._types[prefix]
+
+
+def _prefix(value: bytes) -> bytes:
+    """Which of the schema's messages this is: a count and as many indexes, each a byte in zigzag."""
+    prefix = value[: 1 + value[0] // 2] if value else b""
+    if not prefix or len(prefix) <= value[0] // 2 or any(byte & 0x81 for byte in prefix):
+        raise ValueError
+    return prefix
+
+
+class _Type:
+    def __init__(self, descriptor: Any, options: ReadOptions) -> None:
+        self.parse = message_factory.GetMessageClass(descriptor).FromString
+        self.keys = tuple(field.name for field in descriptor.fields)
+        try:
+            paths = find_paths(self.keys, options.columns, options.stamped)
+        except InputError:
+            paths = {}
+        self._routes = {role: _route(descriptor, path) for role, path in paths.items()}
+        # Without `optional`, 0 and no value are the same bytes. Neither a weight nor an end is likely to be 0.
+        self._unset_if_zero = {route[-1] for role in ("weight", "end") if (route := self._routes.get(role))}
+
+    def as_object(self, message: Any) -> dict[str, Any]:
+        return {field.name: self._value(message, field) for field in message.DESCRIPTOR.fields}
+
+    def _value(self, message: Any, field: Any) -> Any:
+        value = getattr(message, field.name)
+        if field.is_repeated:
+            if field.message_type and field.message_type.GetOptions().map_entry:
+                inner = field.message_type.fields_by_name["value"]
+                return {str(key): self._plain(value[key], inner) for key in value}
+            return [self._plain(element, field) for element in value]
+        if field.has_presence:
+            return self._plain(value, field) if message.HasField(field.name) else None
+        return None if value == "" or (not value and field in self._unset_if_zero) else self._plain(value, field)
+
+    def _plain(self, value: Any, field: Any) -> Any:
+        if field.enum_type:
+            return getattr(field.enum_type.values_by_number.get(value), "name", str(value))
+        if (kind := field.message_type) is None:
+            return value
+        if kind.full_name == _TIMESTAMP:
+            return value.ToJsonString()
+        if kind.full_name == "google.protobuf.Duration":
+            return timedelta(seconds=value.seconds, microseconds=value.nanos // 1000)
+        return value.value if kind.file.name == "google/protobuf/wrappers.proto" else self.as_object(value)
+
+    def columns(self, records: Records) -> dict[str, pl.Series]:
+        """The quick way, which makes no dict. Empty unless every role is one plain value."""
+        if is_wrapped(self.keys) or not all(self._routes.values()):
+            return {}
+        messages = list(map(self.parse, records.payloads()))
+        return {role: self._column(role, route, messages) for role, route in self._routes.items()}
+
+    def _column(self, role: str, route: list[Any], messages: list[Any]) -> pl.Series:
+        name, leaf = ".".join(field.name for field in route), route[-1]
+        values = list(map(attrgetter(name), messages))
+        if leaf.message_type:
+            seconds, nanos = (np.fromiter(map(attrgetter(part), values), np.int64) for part in ("seconds", "nanos"))
+            if not ((np.abs(seconds) <= _FURTHEST) & (nanos >= 0) & (nanos < 10**9)).all():
+                raise ValueError
+            column = pl.Series(name, seconds * SECOND + nanos // 1000).cast(pl.Datetime("us", "UTC"))
+            zeros = np.flatnonzero((seconds == 0) & (nanos == 0)).tolist()
+            return column.scatter([at for at in zeros if self._follow(messages[at], route) is None], None)
+        if leaf.enum_type:
+            values = list(map({value: self._plain(value, leaf) for value in set(values)}.__getitem__, values))
+        default = self._plain(leaf.default_value, leaf)
+        if default in values and (leaf.has_presence or len(route) > 1):
+            values = [
+                self._follow(message, route) if value == default else value
+                for message, value in zip(messages, values, strict=True)
+            ]
+        elif default in values and self._follow(messages[values.index(default)], route) is None:
+            values = [None if value == default else value for value in values]
+        return to_series(role, values, name)
+
+    def _follow(self, message: Any, route: list[Any]) -> Any:
+        for field in route[:-1]:
+            if not message.HasField(field.name):
+                return None
+            message = getattr(message, field.name)
+        return self._value(message, route[-1])
+
+
+def _route(descriptor: Any, path: Iterable[str]) -> list[Any]:
+    """The fields along a path, if it leads to one plain value or timestamp."""
+    route = []
+    for name in path:
+        if descriptor is None or (field := descriptor.fields_by_name.get(name)) is None or field.is_repeated:
+            return []
+        route.append(field)
+        descriptor = field.message_type
+    return route if descriptor is None or descriptor.full_name == _TIMESTAMP else []
