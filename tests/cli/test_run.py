@@ -126,7 +126,7 @@ def test_memberships_agree_in_every_format_and_csv_defuses_formulas(run, edges, 
     with gzip.open(tmp_path / "who.csv.gz", "rt", newline="") as file:
         header, *rows = map(tuple, csv.reader(file))
     assert header == ("graph", "window_start", "node", "community")
-    defused = {name: f"'{name}" for name in ("=1+1", "-2", "@home", "\tx")}
+    defused = {name: f"'{name}" for name in ("=1+1", "-2", "@home", "+x")}
     assert rows == exact.with_columns(pl.col("node").replace(defused)).rows()
 
 
