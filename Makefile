@@ -7,7 +7,7 @@ PYTHON ?= $(or $(FOUND),$(error Python 3.11 or later was not found; name it with
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test check broker constraints
+.PHONY: demo test check broker cluster constraints
 
 demo: .venv/installed
 	$(BIN)/graphtide demo
@@ -25,6 +25,9 @@ check: .venv/installed-dev
 
 broker:
 	$(PYTHON) deploy/broker/launch.py
+
+cluster:
+	$(PYTHON) deploy/broker/cluster.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: | .venv/pyvenv.cfg

@@ -49,5 +49,5 @@ class Log:
 
     def _end_minute(self) -> None:
         if (unlisted := self._aside - REJECTS_A_MINUTE) > 0:
-            self.note(f"{unlisted:,} more records were set aside: --dead-letters keeps them all", "warning")
+            self.note(f"{unlisted:,} more records were set aside: see the dead letters", "warning")
         self._minute_began, self._aside = time.monotonic(), 0

@@ -38,6 +38,11 @@ def read_config(path: str | None) -> dict[str, Any]:
         raise InputError(f"the config file {path} is not TOML in UTF-8: {error}") from None
 
 
+def default_state() -> Path:
+    """Where runs on topics keep their state, in a folder for each cluster."""
+    return Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser() / "graphtide"
+
+
 def misspelt_variables(parser: argparse.ArgumentParser) -> Iterator[str]:
     """Only near misses: Kubernetes sets variables with this prefix too."""
     known = [f"{PREFIX}{name.upper()}" for name in [*_actions(parser), *_SPELLINGS, "config"]]

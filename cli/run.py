@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE|TOPIC", help="where events go: a file or a kafka:// address (default: standard output)")
     add("--memberships", metavar="FILE", help="who is where in every window, as .csv, .parquet or .jsonl")
     add("--report", metavar="FILE", help="a self-contained HTML report")
-    add("--dead-letters", metavar="FILE|TOPIC", help="where late and bad records go, each with its reason")
+    add("--dead-letters", metavar="FILE|TOPIC", help="where records that are set aside go (default: beside the state)")
     add("--metrics", metavar="HOST:PORT", help="serve /metrics, /healthz and /readyz")
     add("--log-format", choices=["text", "json"], help="of standard error (default: text)")
 
@@ -75,7 +75,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--partitioner", choices=["murmur2", "crc32"], help="the producers': murmur2 (default) or librdkafka's crc32")
     add("--partition-wait", metavar="LENGTH", help="how long a window waits for a silent partition (default: 3s)")
     add("--idle", metavar="LENGTH", help="the silence after which the clock closes windows, or never (default: 30s)")
+    add("--max-memory", metavar="SIZE", help="the memory that a worker may use: 2GiB (default: its container's limit)")
     add("--kafka", action="append", metavar="NAME=VALUE", help="a kafka-python setting: security_protocol=SSL")
+    input_options.add_registry_arguments(parser)
 
 
 def execute(given: argparse.Namespace) -> int:

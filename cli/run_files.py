@@ -5,11 +5,13 @@ import os
 import secrets
 from contextlib import ExitStack, closing
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphtide.cli.run_session import Session, stopping_on_signals
 from graphtide.connectors.files import FileSource, read_ahead
-from graphtide.connectors.job import Job, Keeping
+from graphtide.connectors.job import Job, StateHome
+from graphtide.connectors.reading.window import announce
 from graphtide.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,18 +36,19 @@ def _run(session: Session, source: FileSource) -> int:
     with ExitStack() as stack:
         for note in source.notes:
             session.note(note)
-        keeping, ledger = _open_state(session, source, stack)
-        checkpoint = keeping.resumption.checkpoint if keeping else None
+        home, ledger = _open_state(session, source, stack)
+        checkpoint = home.resumption.checkpoint if home else None
         resuming = checkpoint is not None and checkpoint.source == source.fingerprint and not source.live
         if checkpoint and not (resuming or checkpoint.finished or source.live or arguments.recover):
             raise InputError(
                 f"the state in {arguments.state} stopped part-way through other input, or the input has changed: finish"
                 " that run, use a new --state, or pass --recover to go on with this input from its start"
             )
-        if not (session.window or checkpoint or source.live):
-            session.window, reason = source.choose_window()
-            session.note(f"Using --window {session.window}: {reason}")
-        job = stack.enter_context(closing(Job(session, keeping, ledger)))
+        if not checkpoint and (arguments.window or not source.live):
+            session.grid, reason = source.choose_grid(arguments.window, arguments.origin)
+            if reason:
+                session.note(announce(session.grid, reason))
+        job = stack.enter_context(closing(Job(session, home, ledger)))
         job.positions = checkpoint.positions if checkpoint and resuming else {0: 0}
         stack.enter_context(stopping_on_signals(session))
         session.ready(True)
@@ -63,6 +66,7 @@ def _track(session: Session, source: FileSource, job: Job) -> int:
         for chunk in chunks:
             if (seeds := session.new_seeds()) is not None:
                 job.tracker.set_seeds(seeds)
+            job.serve_requests()
             job.step(partial(job.tracker.feed, chunk.edges), chunk.rejects, chunk.done)
             job.move_to({0: chunk.position})
             session.beat()
@@ -79,7 +83,7 @@ def _track(session: Session, source: FileSource, job: Job) -> int:
     return 0 if session.stop_signal is None or source.live else 128 + session.stop_signal
 
 
-def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple[Keeping | None, "Ledger | None"]:
+def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple[StateHome | None, "Ledger | None"]:
     arguments, ledger = session.arguments, None
     if arguments.state:
         from graphtide.connectors import resume
@@ -93,7 +97,7 @@ def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple
 
         # Files have no offsets, so the pointer to the checkpoint is kept as an offset on the output topic.
         topic = next(iter(session.topics.values()))
-        place = arguments.state and (arguments.state if "://" in arguments.state else os.path.realpath(arguments.state))
+        place = arguments.state and _real_path(arguments.state)
         token = hashlib.sha256(place.encode()).hexdigest()[:12] if place else secrets.token_hex(6)
         group = arguments.group or f"graphtide.files.{topic}.{token}"
         ledger = stack.enter_context(closing(Ledger(session.connect()[0], group, topic, [0])))
@@ -106,4 +110,8 @@ def _open_state(session: Session, source: FileSource, stack: ExitStack) -> tuple
         resumption = resume.from_pointer(store, UNIT, pointer, arguments.recover, session.note)
         if pointer is None:
             ledger.commit(resumption.pointer_to(resumption.name or resume.START), {0: 0})
-    return Keeping(store, resumption, source.fingerprint), ledger
+    return StateHome(store, resumption, source.fingerprint), ledger
+
+
+def _real_path(state: str) -> str:
+    return state if "://" in state else os.path.realpath(Path(state).expanduser())

@@ -1,17 +1,18 @@
 """`graphtide run` on a topic: turns the options into a worker."""
 
 import math
-import os
 from contextlib import closing
 from pathlib import Path
 
 from kafka.errors import KafkaError
 
+from graphtide.cli.options import default_state
 from graphtide.cli.run_session import Session, stopping_on_signals
 from graphtide.connectors.checkpoints import folder_name
 from graphtide.connectors.kafka.cluster import Address
 from graphtide.connectors.kafka.pacing import Patience
 from graphtide.connectors.kafka.worker import PERMANENT, Subscription, Worker
+from graphtide.connectors.memory_limit import parse_size
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import parse_duration
 
@@ -28,7 +29,6 @@ def run_kafka(session: Session) -> int:
     )
     topic = Address.parse(arguments.input[0]).topic
     output = session.topics.get("out") or Path(arguments.out or "-").name.strip("-")
-    home = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
     try:
         cluster, identity, topics = session.connect()
         if topic not in topics:
@@ -36,12 +36,13 @@ def run_kafka(session: Session) -> int:
         subscription = Subscription(
             topic=topic,
             group=arguments.group or ".".join(filter(None, ["graphtide", topic, output])),
-            state=arguments.state or str(home.expanduser() / "graphtide" / folder_name(identity)),
+            state=arguments.state or str(default_state() / folder_name(identity)),
             reading=session.reading,
             patience=patience,
             scale_out=bool(arguments.scale_out),
             partitioner=arguments.partitioner or "murmur2",
             start_at=arguments.start_at or "earliest",
+            max_memory=parse_size(arguments.max_memory) if arguments.max_memory else None,
         )
         worker = Worker(session, cluster, subscription)
         with stopping_on_signals(session), closing(worker):

@@ -47,24 +47,35 @@ class Session:
         if isinstance(console, Terminal):
             console.zone = find_zone(self.reading.timezone)
         self.seeds = Seeds(given, console.note)
-        self.window: str | None = arguments.window
+        self.grid: Grid | None = None  # if it was chosen from the input
+        self.readable, self.rejected = 0, Counter[str]()
+        self.reasons: dict[str, str] = {}  # one for each kind of reject
         self._late_noted = False
         self.stop_signal: int | None = None
         self.metrics: Metrics | None = None
         self.report: Report | None = None
 
     def plan(self, stored: Plan | None, lanes: int = 1) -> Plan:
-        return self._plan(self.window or (str(stored.grid) if stored else LIVE_WINDOW), lanes)
+        window, grid = self.arguments.window, self.grid
+        # The stored grid may have an origin or dates that were chosen from the input.
+        if stored and not self.arguments.origin and stored.grid.timezone == str(find_zone(self.reading.timezone)):
+            grid = stored.grid if window is None or _length(self._parse_grid(window)) == _length(stored.grid) else None
+        plan = self._plan(grid or self._parse_grid(window or (_length(stored.grid) if stored else LIVE_WINDOW)), lanes)
+        if self.metrics:
+            self.metrics.follow(plan)
+        return plan
 
     def check_settings(self) -> None:
         """Refuse a wrong setting before any input is read."""
-        self._plan(self.window or "100y", 1)
+        self._plan(self._parse_grid(self.arguments.window or "100y"), 1)
 
-    def _plan(self, window: str, lanes: int) -> Plan:
+    def _parse_grid(self, window: str) -> Grid:
+        return Grid.parse(window, self.reading.timezone, self.arguments.origin)
+
+    def _plan(self, grid: Grid, lanes: int) -> Plan:
         arguments = self.arguments
         chosen = {name: getattr(arguments, name) for name in _SETTINGS}
         settings = Settings(seeds=self.seeds.current, **{name: v for name, v in chosen.items() if v is not None})
-        grid = Grid.parse(window, self.reading.timezone, arguments.origin)
         return Plan.make(grid, settings, arguments.lateness, arguments.max_graphs, lanes)
 
     @cached_property
@@ -92,12 +103,16 @@ class Session:
         from graphtide.connectors.kafka.cluster import Address, Cluster, client_settings
 
         arguments = self.arguments
-        settings = client_settings(options.read_config(arguments.config).get("kafka", {}), arguments.kafka or [])
+
+        def read_settings() -> dict[str, Any]:
+            return client_settings(options.read_config(arguments.config).get("kafka", {}), arguments.kafka or [])
+
+        settings = read_settings()
         places = filter(is_kafka, [*arguments.input, arguments.out, arguments.dead_letters])
         addresses = [Address.parse(place) for place in places]
         if len({address.topic for address in addresses}) < len(addresses):
             raise InputError("the input, the events and the dead letters each need a topic of their own")
-        cluster = Cluster(addresses[0].servers, settings)
+        cluster = Cluster(addresses[0].servers, settings, read_settings)
         identity, topics = cluster.survey()
         for servers in {address.servers for address in addresses} - {cluster.servers}:
             if Cluster(servers, settings).survey()[0] != identity:
@@ -123,6 +138,10 @@ class Session:
             sys.stdout.buffer.flush()
 
     def observe(self, progress: Progress, seconds: float, done: float | None) -> None:
+        self.readable += progress.accepted + len(progress.late)
+        self.rejected.update(row.kind for row in progress.rejects)
+        if self.rejected.keys() - self.reasons.keys():
+            self.reasons = {row.kind: row.reason for row in reversed(progress.rejects)} | self.reasons
         self.console.read(progress.accepted, len(progress.late), progress.rejects, done)
         if isinstance(self.console, Log):
             self.console.set_aside(progress.late)
@@ -133,14 +152,8 @@ class Session:
             self.console.closed(outcome)
             if self.report:
                 self.report.add(outcome)
-            if self.metrics:
-                self.metrics.window_closed(outcome, seconds / len(progress.outcomes))
         if self.metrics:
-            self.metrics.records(progress.accepted, len(progress.late), Counter(row.kind for row in progress.rejects))
-            if progress.outcomes:
-                self.metrics.watermark(max(outcome.end for outcome in progress.outcomes))
-            for graph in progress.forgotten:
-                self.metrics.forget(graph)
+            self.metrics.observe(progress, seconds)
 
     def beat(self) -> None:
         if self.metrics:
@@ -149,6 +162,10 @@ class Session:
     def ready(self, ready: bool) -> None:
         if self.metrics:
             self.metrics.ready(ready)
+
+
+def _length(grid: Grid) -> str:
+    return str(Grid(grid.length, grid.months))
 
 
 @contextmanager

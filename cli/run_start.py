@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -54,7 +55,18 @@ def _run(session: Session, from_kafka: bool, stack: ExitStack) -> int:
     if session.report:
         session.report.write(arguments.report)
     session.console.summary()
+    if not from_kafka:
+        _refuse_mostly_rejected(session)
     return status
+
+
+def _refuse_mostly_rejected(session: Session) -> None:
+    """Results from less than half of the input must not pass for a success."""
+    wanted = {"dropped", "negative_weight"} if session.reading.negative_weights == "drop" else {"dropped"}
+    faults = Counter({kind: count for kind, count in session.rejected.items() if kind not in wanted})
+    if 2 * faults.total() > (total := session.readable + session.rejected.total()):
+        reason = session.reasons[faults.most_common(1)[0][0]]
+        raise InputError(f"{faults.total():,} of {total:,} records were set aside, most of them because {reason}")
 
 
 def _load_for_kafka() -> Callable[[Session], int]:

@@ -3,8 +3,8 @@
 import socket
 import threading
 import time
-import typing
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable
 from urllib.parse import urlsplit
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -12,25 +12,17 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import prometheus_client as prometheus
 from prometheus_client.exposition import ThreadingWSGIServer
 
+from graphtide.connectors.graph_metrics import GraphMetrics
+from graphtide.connectors.reading.options import KINDS
 from graphtide.core.errors import InputError
-from graphtide.stream.events import AnyEvent, PhaseChange
-from graphtide.stream.outcome import Outcome
+from graphtide.stream.grid import MEAN_MONTH
+from graphtide.stream.plan import Plan
+from graphtide.stream.progress import REASONS, Progress
 
-LABELLED_GRAPHS = 200
-OTHER_GRAPHS = "(other)"  # the label that all further graphs share
 STALLED_AFTER = 300.0  # seconds without a heartbeat
+COMMIT_PATIENCE = 10.0  # seconds without an answer to a commit, after which the worker is not ready
 SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60)
-EVENT_TYPES = [kind.__struct_config__.tag for kind in typing.get_args(AnyEvent)]
-
-# Field of Figures: metric, help.
-FIGURES = {
-    "nodes": ("nodes", "Nodes remembered."),
-    "communities": ("communities", "Living communities."),
-    "rank": ("rank", "Thresholded rank of the current phase."),
-    "strength": ("change_strength", "Evidence for a phase change in the last window."),
-    "threshold": ("change_threshold", "Strength above which a phase change is reported."),
-    "speed": ("manifold_speed", "Distance that the graph of communities moved in the last window."),
-}
+REJECT_KINDS = sorted({*KINDS, *REASONS, "too_large", "misplaced"} - {"late"})
 
 
 class Metrics:
@@ -40,7 +32,9 @@ class Metrics:
         self.registry = prometheus.CollectorRegistry()
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         prometheus.ProcessCollector(registry=self.registry)
-        self._graphs: set[str] = set()
+        self._graphs = GraphMetrics()
+        self.registry.register(self._graphs)
+        self._committing_since: float | None = None
         self._ready = False
         self._beat = time.monotonic()
         self._server: WSGIServer | None = None
@@ -50,53 +44,54 @@ class Metrics:
         self._lag = self._gauge("lag_records", "Kafka records waiting to be read.")
         self._watermark = self._gauge("watermark_timestamp_seconds", "Event time up to which windows are closed.")
         self._heartbeat = self._gauge("heartbeat_timestamp_seconds", "When the main loop last came round.")
-        self._gauge("ready", "1 while the worker is at work or standing by.").set_function(lambda: self._ready)
+        self._gauge("ready", "1 while the worker is at work or standing by.").set_function(self._is_ready)
         self._window_time = self._histogram("window_duration_seconds", "From a window's closing to its events.")
         self._checkpoint_time = self._histogram("checkpoint_duration_seconds", "Time taken to write a checkpoint.")
         self._checkpoint_size = self._gauge("checkpoint_size_bytes", "Size of the last checkpoint.")
         self._checkpointed = self._gauge("last_checkpoint_timestamp_seconds", "When it was written.")
-
-        self._windows = self._counter("windows", "Windows closed.", "graph")
-        self._events = self._counter("events", "Transitions and other events emitted.", "graph", "type")
-        self._length = self._gauge("window_length_seconds", "Event time that the last window spanned.", "graph")
-        self._figures = {field: self._gauge(name, text, "graph") for field, (name, text) in FIGURES.items()}
-        self._changed = self._gauge(
-            "last_phase_change_timestamp_seconds", "Event time of the last phase change.", "graph", "repeat"
-        )
-        self._reported = self._gauge(
-            "last_phase_report_timestamp_seconds", "Clock time at which that change was found.", "graph", "repeat"
-        )
-        self.records(0, 0, {})
+        self._needed = self._gauge("memory_needed_bytes", "What the graphs may take at their next windows.")
+        self._available = self._gauge("memory_available_bytes", "What the memory limit leaves for the graphs.")
+        self._discarded = self._counter("dead_letters_discarded_bytes", "Old dead letters removed to make room.")
+        # A series that starts at zero lets rate() see its first burst.
+        for outcome in ("accepted", "late", "rejected"):
+            self._records.labels(outcome)
+        for kind in REJECT_KINDS:
+            self._rejects.labels(kind)
         self.heartbeat()
 
-    def window_closed(self, outcome: Outcome, seconds: float) -> None:
-        graph = self._label(outcome.graph)
-        self._window_time.observe(seconds)
-        self._windows.labels(graph).inc()
-        self._length.labels(graph).set((outcome.end - outcome.start) / 1e6)
-        if graph != OTHER_GRAPHS:
-            for field, gauge in self._figures.items():
-                gauge.labels(graph).set(getattr(outcome.figures, field))
-        for event in outcome.events:
-            self._events.labels(graph, event.type).inc()
-            if isinstance(event, PhaseChange):
-                repeat = "true" if event.repeats else "false"
-                self._changed.labels(graph, repeat).set(event.time.timestamp())
-                self._reported.labels(graph, repeat).set_to_current_time()
+    def follow(self, plan: Plan) -> None:
+        self._graphs.window_seconds = (plan.grid.length or plan.grid.months * MEAN_MONTH) / 1e6
+        self._graphs.lateness_seconds = plan.lateness / 1e6
 
-    def records(self, accepted: int, late: int, rejected_by_kind: Mapping[str, int]) -> None:
-        """Count what was read since the last call."""
-        self._records.labels("accepted").inc(accepted)
-        self._records.labels("late").inc(late)
-        self._records.labels("rejected").inc(sum(rejected_by_kind.values()))
-        for kind, count in rejected_by_kind.items():
+    def observe(self, progress: Progress, seconds: float) -> None:
+        """Count one step of the tracker, which took this long."""
+        self._records.labels("accepted").inc(progress.accepted)
+        self._records.labels("late").inc(len(progress.late))
+        self._records.labels("rejected").inc(len(progress.rejects))
+        for kind, count in Counter(row.kind for row in progress.rejects).items():
             self._rejects.labels(kind).inc(count)
+        for _ in progress.outcomes:
+            self._window_time.observe(seconds / len(progress.outcomes))
+        if progress.outcomes:
+            self._watermark.set(max(outcome.end for outcome in progress.outcomes) / 1e6)
+        self._graphs.observe(progress)
+
+    def suspended(self, graph: str) -> None:
+        self._graphs.suspend(graph)
+
+    def memory(self, needed: int, available: int) -> None:
+        self._needed.set(needed)
+        self._available.set(available)
+
+    def letters_discarded(self, size: int) -> None:
+        self._discarded.inc(size)
+
+    def committing(self, under_way: bool) -> None:
+        """A commit that fails stays under way until another succeeds."""
+        self._committing_since = (self._committing_since or time.monotonic()) if under_way else None
 
     def lag(self, records: int) -> None:
         self._lag.set(records)
-
-    def watermark(self, microseconds: int) -> None:
-        self._watermark.set(microseconds / 1e6)
 
     def checkpointed(self, seconds: float, size: int) -> None:
         self._checkpoint_time.observe(seconds)
@@ -113,11 +108,7 @@ class Metrics:
 
     def forget(self, graph: str) -> None:
         """Drop the series of a graph that has expired or moved to another worker."""
-        if graph in self._graphs:
-            self._graphs.remove(graph)
-            labelled = [self._windows, self._events, self._length, self._changed, self._reported]
-            for metric in [*labelled, *self._figures.values()]:
-                metric.remove_by_labels({"graph": graph})
+        self._graphs.forget(graph)
 
     def serve(self, address: str) -> int:
         """Serve /metrics, /healthz and /readyz at HOST:PORT, or on loopback given only a port. Returns the port."""
@@ -146,24 +137,15 @@ class Metrics:
         if request["PATH_INFO"] == "/metrics":
             page: Iterable[bytes] = prometheus.make_wsgi_app(self.registry)(request, start)
             return page
-        checks = {"/healthz": time.monotonic() - self._beat < STALLED_AFTER, "/readyz": self._ready}
+        checks = {"/healthz": time.monotonic() - self._beat < STALLED_AFTER, "/readyz": self._is_ready()}
         passed = checks.get(request["PATH_INFO"])
         status = {True: "200 OK", False: "503 Service Unavailable", None: "404 Not Found"}[passed]
         start(status, [("Content-Type", "text/plain")])
         return [f"{status}\n".encode()]
 
-    def _label(self, graph: str) -> str:
-        if graph not in self._graphs:
-            graph = graph if len(self._graphs) < LABELLED_GRAPHS else OTHER_GRAPHS
-        if graph not in self._graphs:
-            self._graphs.add(graph)
-            # A series that starts at zero lets increase() see its first event.
-            for kind in EVENT_TYPES:
-                self._events.labels(graph, kind)
-            for repeat in ("true", "false"):
-                self._changed.labels(graph, repeat)
-                self._reported.labels(graph, repeat)
-        return graph
+    def _is_ready(self) -> bool:
+        since = self._committing_since
+        return self._ready and (since is None or time.monotonic() - since < COMMIT_PATIENCE)
 
     def _counter(self, name: str, text: str, *labels: str) -> prometheus.Counter:
         return prometheus.Counter(f"graphtide_{name}", text, labels, registry=self.registry)

@@ -26,6 +26,10 @@ class BusyError(InputError):
     """Another process is using a file of this run."""
 
 
+class StoreUnavailableError(OSError):
+    """A remote store of state fails. At the start this ends the run; later on it is waited out."""
+
+
 def lock(file: IO[bytes]) -> bool:
     """Take an exclusive lock, which ends when the file is closed or the process dies."""
     if sys.platform != "win32":

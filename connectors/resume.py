@@ -1,7 +1,7 @@
 """Finds the checkpoint from which a unit of state goes on, or says why there is none that can be trusted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphtide.connectors.checkpoints import Checkpoint, DamagedError, Store, sequence_of
 from graphtide.core.errors import InputError
@@ -20,6 +20,10 @@ class Resumption:
 
     def pointer_to(self, name: str) -> str:
         return f"{self.unit}/{name}"
+
+    def without_checkpoint(self) -> "Resumption":
+        """So that its bytes can be freed."""
+        return replace(self, checkpoint=None)
 
 
 def from_store(store: Store, unit: str, recover: bool, note: Callable[[str], None]) -> Resumption:

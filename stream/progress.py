@@ -57,7 +57,10 @@ class Progress:
         if any(record is None for _, record in origins):
             records = as_json_lines(edges)
         else:
-            records = [record.decode(errors="surrogateescape") for _, record in origins if record is not None]
+            # Rows that share a record share its text, which is how their dead letter is written only once.
+            sent = {id(record): record or b"" for _, record in origins}
+            texts = {key: record.decode(errors="surrogateescape") for key, record in sent.items()}
+            records = [texts[id(record)] for _, record in origins]
         graphs = edges.get_column("graph").to_list() if "graph" in edges else [DEFAULT_GRAPH] * edges.height
         (self.late if kind == "late" else self.rejects).extend(
             Reject(where, kind, reason, record, graph)

@@ -2,15 +2,19 @@
 
 import difflib
 import logging
+import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 from graphtide.core.errors import InputError
 
@@ -49,16 +53,34 @@ class _Complaints(logging.Handler):
     """kafka-python reports why it cannot connect only in its log."""
 
     last = ""
+    refused_at = -math.inf  # when a broker last refused the credentials
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
-        vague = self.last and "socket disconnected" in message
-        if not (vague or re.search("not ready; waiting|Unable to bootstrap", message)):
+        if re.search("SaslAuthenticationFailed|Authentication failed", message):
+            self.refused_at = time.monotonic()
+        vague = self.last and re.search("socket disconnected|timed out", message)
+        if not (vague or re.search("not ready; waiting|Unable to bootstrap|credentials in the clear", message)):
             self.last = re.sub(r"Bootstrap connection to \S+ failed: | \(backoff.*", "", message)
 
 
 _complaints = _Complaints(logging.WARNING)
 logging.getLogger("kafka").addHandler(_complaints)
+
+
+def _keep_last_words(transport: Any) -> None:
+    """kafka-python drops what it reads together with a hang-up, which is how a broker refuses a password."""
+    receive = transport._sock_recv
+
+    def receive_all(self: object) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        return data, None if data else error  # the next read finds the hang-up again
+
+    transport._sock_recv = receive_all
+
+
+_keep_last_words(KafkaTCPTransport)
+_keep_last_words(KafkaSSLTransport)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,12 +157,29 @@ def _typed(name: str, value: object) -> object:
 
 
 class Cluster:
-    """Makes clients that share their settings."""
+    """Makes clients that share their settings. `reread` gives those anew, with what their files hold now."""
 
-    def __init__(self, servers: str, settings: Mapping[str, Any]) -> None:
-        self.servers = servers
-        self._settings = _DEFAULTS | dict(settings) | {"bootstrap_servers": servers.split(",")}
+    def __init__(
+        self, servers: str, settings: Mapping[str, Any], reread: Callable[[], Mapping[str, Any]] | None = None
+    ) -> None:
+        self.servers, self._given, self._reread = servers, settings, reread
         self.client_id = str(self._settings["client_id"])
+        self.identity = ""  # known after `survey`
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return _DEFAULTS | dict(self._given) | {"bootstrap_servers": self.servers.split(",")}
+
+    def refresh(self) -> bool:
+        """Take up a rotated password for the clients that are made from now on. True if anything changed."""
+        before = self._given
+        with suppress(InputError):  # a file may be missing for a moment
+            self._given = self._reread() if self._reread else before
+        return self._given != before
+
+    def refused_since(self, moment: float) -> bool:
+        """Whether a broker has refused the credentials since then."""
+        return _complaints.refused_at > moment
 
     def consumer(self, **fixed: object) -> Any:
         safe = {"enable_auto_commit": False, "isolation_level": "read_committed", "auto_offset_reset": "none"}
@@ -153,7 +192,8 @@ class Cluster:
         """The cluster's id and its topics."""
         admin = self._connect(KafkaAdminClient, {})
         try:
-            return admin.describe_cluster()["cluster_id"], set(admin.list_topics())
+            self.identity = admin.describe_cluster()["cluster_id"]
+            return self.identity, set(admin.list_topics())
         finally:
             admin.close()
 
@@ -171,10 +211,15 @@ class Cluster:
 
     def _connect(self, client: Any, fixed: Mapping[str, object]) -> Any:
         settings = {name: value for name, value in self._settings.items() if name in client.DEFAULT_CONFIG}
-        _complaints.last = ""
+        _complaints.last, began = "", time.monotonic()
         try:
             return client(**settings | dict(fixed))
         except KafkaError as error:
+            if self.refused_since(began):
+                raise UnreachableError(
+                    f"Kafka at {self.servers} refuses the password of the user {settings.get('sasl_plain_username')}"
+                    f" (SASL {settings.get('sasl_mechanism')}): check both"
+                ) from None
             if not error.retriable:
                 raise InputError(f"the Kafka client refuses its settings: {error}") from None
             raise UnreachableError(
@@ -186,4 +231,4 @@ class Cluster:
 
 
 class UnreachableError(InputError):
-    """No broker answered. At the start this ends the run; later on it is waited out."""
+    """No broker let the client in. At the start this ends the run; later on it is waited out."""

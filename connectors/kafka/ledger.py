@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -20,8 +20,9 @@ from graphtide.connectors.kafka.cluster import Cluster
 from graphtide.stream.events import AnyEvent
 
 _MARK = "graphtide:"
-_COMMIT_SECONDS = 60
-_READ_TIMEOUT_MS = 20_000
+_COMMIT_SECONDS, _MESSAGE_SECONDS = 10, 0.001  # that a commit may take, and for each of its messages on top
+_CONNECT_MS = 3000
+_READ_TIMEOUT_MS = 10_000
 
 
 class Message(NamedTuple):
@@ -31,12 +32,12 @@ class Message(NamedTuple):
     headers: list[tuple[str, bytes]]
 
 
-def event_message(topic: str, event: AnyEvent) -> Message:
-    """The event as a CloudEvent in binary mode: the value stays the plain event."""
+def event_message(topic: str, job: str, event: AnyEvent) -> Message:
+    """The event as a CloudEvent in binary mode: the value stays the plain event. Ids are unique only within a job."""
     headers = {
         "ce_specversion": "1.0",
         "ce_id": event.id,
-        "ce_source": f"/graphtide/{quote(event.graph, safe='')}",
+        "ce_source": f"/graphtide/{job}/{quote(event.graph, safe='')}",
         "ce_type": event.type,
         "ce_time": msgspec.to_builtins(event.time),
         "ce_dataschema": f"urn:graphtide:event:{event.schema}",
@@ -52,9 +53,12 @@ class Ledger:
     def __init__(self, cluster: Cluster, group: str, topic: str, partitions: list[int]) -> None:
         self._cluster, self.group, self._topic, self.partitions = cluster, group, topic, partitions
         self.messages: list[Message] = []
+        self.waiting_bytes = 0
+        self._job = "/".join(quote(name, safe="") for name in (cluster.identity, group))
         self._producer = cluster.producer(transactional_id=f"{group}.{partitions[0]}")
+        _keep_requests_for_a_lost_coordinator(self._producer)
         try:
-            self._producer.init_transactions()
+            _within(_COMMIT_SECONDS * 2, self._producer.init_transactions)
         except KafkaError as error:
             self.close()
             if isinstance(error, KafkaTimeoutError):
@@ -65,10 +69,15 @@ class Ledger:
             raise
 
     def add_events(self, topic: str, events: list[AnyEvent]) -> None:
-        self.messages += [event_message(topic, event) for event in events]
+        self._add([event_message(topic, self._job, event) for event in events])
 
     def add_letters(self, topic: str, letters: list[bytes]) -> None:
-        self.messages += [Message(topic, letter, None, [("content-type", b"application/json")]) for letter in letters]
+        headers = [("content-type", b"application/json")]
+        self._add([Message(topic, letter, None, headers) for letter in letters])
+
+    def _add(self, messages: list[Message]) -> None:
+        self.messages += messages
+        self.waiting_bytes += sum(len(message.value) for message in messages)
 
     def committed(self) -> tuple[str | None, dict[int, int]]:
         """The pointer that the last commit left, and the group's offsets."""
@@ -87,7 +96,7 @@ class Ledger:
             TopicPartition(self._topic, partition): OffsetAndMetadata(offset, f"{_MARK}{pointer}", -1)
             for partition, offset in positions.items()
         }
-        messages, self.messages = self.messages, []
+        messages, self.messages, self.waiting_bytes = self.messages, [], 0
 
         def transact() -> None:
             self._producer.begin_transaction()
@@ -100,11 +109,29 @@ class Ledger:
             self._producer.commit_transaction()
 
         if messages or pointer is not None:
-            _within(_COMMIT_SECONDS, transact)
+            _within(_COMMIT_SECONDS + _MESSAGE_SECONDS * len(messages), transact)
 
     def close(self) -> None:
         with suppress(KafkaError):
             self._producer.close(timeout=0)
+
+
+def _keep_requests_for_a_lost_coordinator(producer: Any) -> None:
+    """kafka-python's sender looks for a new coordinator and retries if `await_ready` returns False.
+
+    But that raises instead, and on this path the sender drops its request, so the commit never ends.
+    """
+    client = producer._sender._client
+    await_ready = client.await_ready
+
+    def is_ready(node: object, timeout_ms: float) -> bool:
+        try:
+            return bool(await_ready(node, timeout_ms=min(timeout_ms, _CONNECT_MS)))
+        except KafkaError:
+            client.poll(timeout_ms=100)
+            return False
+
+    client.await_ready = is_ready
 
 
 def _within(seconds: float, work: Callable[[], None]) -> None:
@@ -122,4 +149,4 @@ def _within(seconds: float, work: Callable[[], None]) -> None:
     try:
         outcome.result(seconds)
     except TimeoutError:
-        raise KafkaTimeoutError(f"no answer to a commit in {seconds} s") from None
+        raise KafkaTimeoutError(f"no answer to a commit in {seconds:.0f} s") from None

@@ -1,6 +1,7 @@
 """Turns a topic's records into batches of edges."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,18 +14,21 @@ from kafka.errors import StaleMetadata
 from kafka.partitioner import murmur2
 
 from graphtide.connectors.kafka.cluster import Cluster
-from graphtide.connectors.kafka.records import Records, read_whole_batches, unpack
-from graphtide.connectors.records import ReadOptions, decode
-from graphtide.connectors.uniform import read_uniform
+from graphtide.connectors.kafka.decoding import RecordDecoder
+from graphtide.connectors.kafka.records import SIZE, Records, read_whole_batches, unpack
+from graphtide.connectors.kafka.sent import SentRecords
 from graphtide.core.arrays import Bools, Ints
-from graphtide.stream.batch import DEFAULT_GRAPH, Reject
+from graphtide.stream.batch import DEFAULT_GRAPH, EXPIRE, Reject
 from graphtide.stream.grid import DAY
-from graphtide.stream.progress import Progress
+from graphtide.stream.progress import Origin, Progress
 
 RECORD_LIMIT = 16 << 20  # bytes, after decompression
 AHEAD_LIMIT = 366 * DAY  # how far an event's time may be ahead of its record's timestamp
 _YEAR_2000 = 10_957 * DAY  # an earlier timestamp is a producer's mistake, and no yardstick
-_TIMEOUT_MS = 5000
+_TIMEOUT_MS = 2000
+POLL_BYTES = 12 << 20  # are decompressed at a time; the rest of a fetch waits as it came
+POLL_BATCHES = 20_000
+SLICE_BYTES = 4 << 20  # of records make one step of the tracker, between which a commit can come
 
 PARTITIONERS: dict[str, Callable[[bytes], int]] = {
     "murmur2": lambda key: murmur2(key) & 0x7FFFFFFF,
@@ -39,27 +43,22 @@ def home_of(graph: str, partitioner: str, partitions: int) -> int:
 
 @dataclass(slots=True)
 class Delivery:
-    """What one poll brought from one partition."""
+    """A slice of one partition."""
 
     partition: int
     edges: pl.DataFrame
-    offsets: Ints  # of each row's record
+    kept: Ints  # the number that each row had when it was decoded
     rejects: list[Reject]
-    topic: str
+    sent: SentRecords
 
-    def where(self, row: int) -> str:
-        return f"{self.topic}/{self.partition}@{self.offsets[row]}"
+    def trace(self, rows: Ints) -> list[Origin]:
+        return self.sent.origins(self.kept[rows])
 
     def refuse(self, rows: Bools, kind: str, reason: str) -> None:
         if rows.any():
             aside = Progress(rejects=self.rejects)
-            aside.set_aside(
-                kind,
-                self.edges.filter(rows),
-                [(self.where(row), None) for row in np.flatnonzero(rows).tolist()],
-                reason,
-            )
-            self.edges, self.offsets = self.edges.filter(~rows), self.offsets[~rows]
+            aside.set_aside(kind, self.edges.filter(rows), self.trace(np.flatnonzero(rows)), reason)
+            self.edges, self.kept = self.edges.filter(~rows), self.kept[~rows]
 
     def refuse_strangers(self, partitioner: str, partitions: int) -> None:
         """Set aside rows whose graph belongs to another partition, so that no graph is tracked in halves."""
@@ -76,10 +75,10 @@ class Delivery:
 class Source:
     """Reads the partitions that it is told to, from the positions that it is given. It commits nothing."""
 
-    def __init__(self, cluster: Cluster, topic: str, options: ReadOptions) -> None:
-        self.topic, self._options = topic, options
+    def __init__(self, cluster: Cluster, topic: str, decoder: RecordDecoder) -> None:
+        self.topic, self._decoder = topic, decoder
         self.positions: dict[int, int] = {}  # everything before these offsets has been delivered
-        self._consumer = cluster.consumer(max_poll_records=20_000)
+        self._consumer = cluster.consumer()
         read_whole_batches(self._consumer)
 
     def partition_count(self) -> int:
@@ -109,13 +108,36 @@ class Source:
         return {key.partition: max(offset, written.get(key, 0)) for key, offset in found.items()}
 
     def poll(self, seconds: float) -> Iterator[Delivery]:
-        """`positions` is up to date once the deliveries have all been taken."""
-        for key, batches in self._consumer.poll(timeout_ms=seconds * 1000).items():
-            yield self._decode(key.partition, unpack(batches, self.positions[key.partition]))
-            self.positions[key.partition] = batches[-1].offset + 1
+        """`positions` includes each delivery as it is yielded."""
+        fetched = self._fetch(seconds)
+        for partition in list(fetched):
+            end = fetched[partition][-1].offset + 1
+            records = unpack(fetched.pop(partition), self.positions[partition])
+            slices = (records.stops - records.starts).cumsum() // SLICE_BYTES
+            for number in slices[np.flatnonzero(np.diff(slices, prepend=-1))].tolist():
+                part = records if slices[0] == slices[-1] else records.only(slices == number)
+                delivery = self._decode(partition, part)
+                self.positions[partition] = int(part.offsets[-1]) + 1
+                yield delivery
+            self.positions[partition] = end
         for key in self._named(self.positions):  # transaction markers take up offsets too
             position = self._consumer.position(key, timeout_ms=0) or 0
             self.positions[key.partition] = max(self.positions[key.partition], position)
+
+    def _fetch(self, seconds: float) -> dict[int, list[Any]]:
+        """About POLL_BYTES of batches. Their size is known only afterwards, so more and more are asked for."""
+        fetched: defaultdict[int, list[Any]] = defaultdict(list)
+        wanted, size = 2, 0
+        while size < POLL_BYTES:
+            polled = self._consumer.poll(timeout_ms=0 if fetched else seconds * 1000, max_records=wanted)
+            sizes = [batch.value[0][SIZE] for batches in polled.values() for batch in batches]
+            for key, batches in polled.items():
+                fetched[key.partition] += batches
+            size += sum(sizes)
+            if len(sizes) < wanted or sum(map(len, fetched.values())) >= POLL_BATCHES:
+                break
+            wanted = max(min(8 * wanted, POLL_BATCHES, (POLL_BYTES - size) // max(*sizes, 1)), 1)
+        return fetched
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
@@ -133,17 +155,16 @@ class Source:
         rejects = []
         if (too_large := records.stops - records.starts > RECORD_LIMIT).any():
             reason = f"the record is larger than the limit of {RECORD_LIMIT >> 20} MiB"
-            for offset, start in zip(records.offsets[too_large], records.starts[too_large], strict=True):
-                beginning = records.body[start : start + 1000].decode(errors="replace")
-                rejects.append(Reject(f"{self.topic}/{partition}@{offset}", "too_large", reason, beginning))
+            for offset, payload in zip(records.offsets[too_large], records.only(too_large).payloads(), strict=True):
+                whole = payload.decode(errors="surrogateescape")
+                rejects.append(Reject(f"{self.topic}/{partition}@{offset}", "too_large", reason, whole))
             records = records.only(~too_large)
         offsets, times = records.offsets, records.times
-        uniform = read_uniform(records.body, records.starts, records.stops, self._options)
-        decoded = (uniform and uniform.decoded(self._options, times)) or decode(
-            records.payloads(), times.tolist(), lambda at: f"{self.topic}/{partition}@{offsets[at]}", self._options
-        )
-        delivery = Delivery(partition, decoded.edges, offsets[decoded.record], rejects + decoded.rejects, self.topic)
+        decoded = self._decoder.decode(records, partition, lambda at: f"{self.topic}/{partition}@{offsets[at]}")
+        sent = SentRecords(f"{self.topic}/{partition}@", records, decoded.record, decoded.rejects)
+        delivery = Delivery(partition, decoded.edges, np.arange(decoded.edges.height), rejects + sent.rejects, sent)
         written = times[decoded.record]
         ahead = (decoded.edges.get_column("time").to_numpy() > written + AHEAD_LIMIT) & (written > _YEAR_2000)
+        ahead &= decoded.edges.get_column("op").to_numpy() != EXPIRE
         delivery.refuse(ahead, "future", "its time is more than a year after its record was written")
         return delivery

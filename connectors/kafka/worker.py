@@ -10,23 +10,28 @@ from kafka import errors
 
 from graphtide.connectors import resume
 from graphtide.connectors.checkpoints import Store, folder_name
-from graphtide.connectors.job import Job, Keeping
+from graphtide.connectors.job import Job, StateHome
 from graphtide.connectors.kafka.cluster import Cluster, UnreachableError
+from graphtide.connectors.kafka.decoding import RecordDecoder
 from graphtide.connectors.kafka.group import Membership
 from graphtide.connectors.kafka.ledger import Ledger
-from graphtide.connectors.kafka.pacing import Pacer, Patience
-from graphtide.connectors.kafka.source import Source
-from graphtide.connectors.outputs import BusyError
+from graphtide.connectors.kafka.pacing import HELD_ROWS, Pacer, Patience
+from graphtide.connectors.kafka.registry import RegistryUnavailableError
+from graphtide.connectors.kafka.source import Delivery, Source
+from graphtide.connectors.memory_limit import MemoryBudget
+from graphtide.connectors.outputs import BusyError, StoreUnavailableError
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.connectors.runtime import Runtime
 from graphtide.core.errors import InputError
 
 _POLL_SECONDS = 0.2
 _SURVEY_SECONDS = 0.5  # between looks at where the partitions end
-_LONGEST_BACKOFF = 15
+_LONGEST_BACKOFF = 5  # seconds
+_CALM_SECONDS = 60  # without a failure, after which the next is retried at once
+_HELD_ROW_BYTES = 600  # of the budget for each row that a backlog may hold, which leaves most of it to the graphs
+_PASSING = (errors.KafkaError, UnreachableError, BusyError, StoreUnavailableError, RegistryUnavailableError)
 PERMANENT = (
     errors.AuthorizationError,
-    errors.SaslAuthenticationFailedError,
     errors.MessageSizeTooLargeError,
     errors.KafkaConfigurationError,
     errors.InvalidSessionTimeoutError,
@@ -57,6 +62,7 @@ class Subscription:
     scale_out: bool
     partitioner: str
     start_at: str
+    max_memory: int | None
 
 
 class Worker:
@@ -66,11 +72,19 @@ class Worker:
         self._units: dict[str, Unit] = {}
         self._source: Source | None = None
         self._partition_count = 0
+        self._lag: int | None = None
         self._surveyed = -math.inf
         self._standing_by, self._answering = False, True
-        store = Store(self._state, folder_name(self._group))
-        self._runtime.note(f"Joining the group {self._group}, with state in {store.folder}.")
-        self._membership = Membership(self._cluster, self._group, self._topic)
+        self._connected_at, self._interrupted = time.monotonic(), False
+        self._decoder = RecordDecoder(subscription.reading, runtime.note)
+        self._budget = MemoryBudget(subscription.max_memory)
+        self._store = Store(self._state, folder_name(self._group))
+        self._store.names()  # a store that refuses the credentials ends the run now, and is not waited for
+        self._runtime.note(
+            f"Joining the group {self._group}, with state in {self._store.folder}"
+            f" and {self._budget.limit >> 20:,} MiB of memory."
+        )
+        self._membership: Membership | None = Membership(self._cluster, self._group, self._topic)
 
     def run(self) -> None:
         """After any failure, all that was not committed is dropped and read again."""
@@ -81,9 +95,15 @@ class Worker:
                 self._turn()
             except PERMANENT:
                 raise
-            except (errors.KafkaError, UnreachableError, BusyError) as error:
+            except _PASSING as error:
+                if self._runtime.metrics:
+                    self._runtime.metrics.committing(True)  # not ready until a commit has gone through
                 self._drop_everything()
-                failures = failures + 1 if time.monotonic() - failed_at < 4 * _LONGEST_BACKOFF else 1
+                self._interrupted, self._lag = True, None
+                if self._cluster.refresh():
+                    self._runtime.note("The Kafka settings have changed in their files: connecting anew.")
+                    self._leave_group()
+                failures = failures + 1 if time.monotonic() - failed_at < _CALM_SECONDS else 1
                 failed_at = time.monotonic()
                 pause = min(failures / 2, _LONGEST_BACKOFF)
                 self._runtime.note(f"{error}. Going back to the last commit in {pause:g} s.", "warning")
@@ -94,11 +114,24 @@ class Worker:
 
     def close(self) -> None:
         self._drop_everything()
-        self._membership.close()
+        self._leave_group()
+
+    def _leave_group(self) -> None:
+        if self._membership:
+            self._membership.close()
+            self._membership = None
 
     def _turn(self) -> None:
-        source = self._source = self._source or Source(self._cluster, self._topic, self._subscription.reading)
-        if not self._settle(source):
+        if self._cluster.refused_since(self._connected_at):  # the clients would go on trying the old password
+            self._connected_at = math.inf
+            self._leave_group()
+            raise UnreachableError("Kafka refuses the password")
+        if self._source is None:
+            self._connected_at = math.inf
+        source = self._source = self._source or Source(self._cluster, self._topic, self._decoder)
+        self._membership = self._membership or Membership(self._cluster, self._group, self._topic)
+        self._connected_at = min(self._connected_at, time.monotonic())
+        if not self._settle(source, self._membership.owned()):
             return
         if (seeds := self._runtime.new_seeds()) is not None:
             for unit in self._units.values():
@@ -109,23 +142,41 @@ class Worker:
         owners = {partition: unit for unit in self._units.values() for partition in unit.partitions}
         try:
             for delivery in source.poll(_POLL_SECONDS):
-                unit = owners[delivery.partition]
-                if self._subscription.scale_out:
-                    delivery.refuse_strangers(self._subscription.partitioner, self._partition_count)
-                lane = unit.partitions.index(delivery.partition)
-                unit.job.step(
-                    partial(unit.job.tracker.feed, delivery.edges, lane=lane, where=delivery.where), delivery.rejects
-                )
-                unit.pacer.read(delivery.partition, delivery.edges)
-                self._runtime.beat()
+                self._track(owners[delivery.partition], delivery, source)
+                if self._runtime.stop_signal is not None:
+                    return
         except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
             raise errors.KafkaError(f"the topic no longer holds what comes next ({error})") from None
         self._survey(source)
         for unit in self._units.values():
             unit.job.move_to({partition: source.positions[partition] for partition in unit.partitions})
             unit.job.step(partial(unit.pacer.advance, source.positions, time.monotonic()))
+            unit.job.serve_requests()
+            # With input waiting, the commit that shows recovery has to be one that gets past it.
+            unit.job.changed |= self._interrupted and self._lag == 0
             unit.job.commit_if_due()
+        self._interrupted &= self._lag != 0
+        self._enforce_budget(0)
         source.hold({partition for unit in self._units.values() for partition in unit.pacer.held})
+
+    def _track(self, unit: Unit, delivery: Delivery, source: Source) -> None:
+        if self._subscription.scale_out:
+            delivery.refuse_strangers(self._subscription.partitioner, self._partition_count)
+        job, lane = unit.job, unit.partitions.index(delivery.partition)
+        job.step(partial(job.tracker.feed_traced, delivery.edges, lane, delivery.trace), delivery.rejects)
+        job.move_to({partition: source.positions[partition] for partition in unit.partitions})
+        unit.pacer.read(delivery.partition, delivery.edges)
+        self._enforce_budget(delivery.edges.height)
+        job.commit_if_due()
+        self._runtime.beat()
+
+    def _enforce_budget(self, rows: int) -> None:
+        if self._budget.due(rows):
+            while excess := self._budget.excess({name: unit.job.tracker for name, unit in self._units.items()}):
+                name, graph, reason = excess
+                self._units[name].job.suspend(graph, reason)
+            if self._runtime.metrics:
+                self._runtime.metrics.memory(self._budget.needed, self._budget.available)
 
     def _survey(self, source: Source) -> None:
         now = time.monotonic()
@@ -143,12 +194,12 @@ class Worker:
         self._answering, self._surveyed = True, now
         for unit in self._units.values():
             unit.pacer.measured(ends, now)
+        self._lag = sum(max(ends[key] - source.positions[key], 0) for key in ends)
         if self._runtime.metrics:
-            self._runtime.metrics.lag(sum(max(ends[key] - source.positions[key], 0) for key in ends))
+            self._runtime.metrics.lag(self._lag)
 
-    def _settle(self, source: Source) -> bool:
+    def _settle(self, source: Source, owned: frozenset[int] | None) -> bool:
         """Take one step towards holding the units that the group has dealt. True once they are all held."""
-        owned = self._membership.owned()
         count = source.partition_count()
         if count < max(owned or [0]) + 1:
             time.sleep(_POLL_SECONDS)  # the group has heard of new partitions first
@@ -171,6 +222,7 @@ class Worker:
             self._runtime.note("Standing by: other workers of the group hold all of the work.")
             if self._runtime.metrics:
                 self._runtime.metrics.lag(0)
+                self._runtime.metrics.committing(False)
         self._standing_by = standing_by
         self._runtime.ready(owned is not None and (self._answering or not wanted))
         return True
@@ -178,7 +230,7 @@ class Worker:
     def _open(self, name: str, partitions: list[int], source: Source) -> Unit:
         with ExitStack() as stack:
             ledger = stack.enter_context(closing(Ledger(self._cluster, self._group, self._topic, partitions)))
-            store = Store(self._state, folder_name(self._group), name)
+            store = Store(self._store.files, name)
             pointer, offsets = ledger.committed()
             try:
                 resumption = resume.from_pointer(
@@ -189,6 +241,7 @@ class Worker:
                     raise errors.KafkaError("another worker has taken over") from None
                 raise
             checkpoint = resumption.checkpoint
+            self._decoder.resumed |= checkpoint is not None
             layout = f"the topic {self._topic}"
             if self._subscription.scale_out:
                 layout += f" on {self._partition_count} partitions by {self._subscription.partitioner}"
@@ -196,20 +249,20 @@ class Worker:
                 raise InputError(f"the stored state is of {checkpoint.source}, not {layout}: start a new --group")
             positions = self._check_positions(source, partitions, checkpoint.positions if checkpoint else offsets)
             job = stack.enter_context(
-                closing(Job(self._runtime, Keeping(store, resumption, layout), ledger, len(partitions)))
+                closing(
+                    Job(self._runtime, StateHome(store, resumption, layout, keep_letters=True), ledger, len(partitions))
+                )
             )
-            job.positions = positions
+            job.positions, job.tracker.isolate_failures = positions, True
             if pointer != (current := resumption.pointer_to(resumption.name or resume.START)):
                 ledger.commit(current, positions)
             origin = f"checkpoint {resumption.name[:12].lstrip('0')}" if resumption.name else "the start"
             self._runtime.note(f"Reading {_describe(name)} of {self._topic} from {origin}, with {job.tracker.plan}.")
-            return Unit(
-                name,
-                partitions,
-                job,
-                Pacer(job.tracker, partitions, self._subscription.patience, time.monotonic()),
-                stack.pop_all(),
-            )
+            if job.letters:
+                self._runtime.note(f"Records that are set aside are kept in {job.letters.folder.path}.")
+            held_rows = min(HELD_ROWS, self._budget.available // _HELD_ROW_BYTES)
+            pacer = Pacer(job.tracker, partitions, self._subscription.patience, time.monotonic(), held_rows)
+            return Unit(name, partitions, job, pacer, stack.pop_all())
 
     def _check_positions(self, source: Source, partitions: list[int], known: dict[int, int]) -> dict[int, int]:
         first, last = source.beginnings(partitions), source.ends(partitions)
@@ -228,7 +281,7 @@ class Worker:
 
     def _hand_over(self, name: str) -> None:
         """The last commit is a courtesy: if the next owner has fenced it, that owner redoes the work."""
-        with suppress(errors.KafkaError):
+        with suppress(errors.KafkaError, StoreUnavailableError):
             self._units[name].job.end()
         self._drop(name)
         self._runtime.note(f"Released {_describe(name)} of {self._topic}.")
@@ -236,7 +289,7 @@ class Worker:
     def _drop(self, name: str) -> None:
         unit = self._units.pop(name)
         if self._runtime.metrics:
-            for graph in unit.job.tracker.graphs:
+            for graph in [*unit.job.tracker.graphs, *unit.job.tracker.excluded]:
                 self._runtime.metrics.forget(graph)
         unit.opened.close()
 

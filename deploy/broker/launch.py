@@ -1,6 +1,8 @@
-"""Runs a one-node Apache Kafka broker on loopback, from its Maven artifacts. Needs Java 17 and Maven.
+"""Runs Apache Kafka on loopback, from its Maven artifacts. Needs Java 17 and Maven.
 
 python deploy/broker/launch.py [--port 9092] [--folder DIR] [NAME=VALUE ...]
+
+This is one node, which is its own cluster unless the properties say otherwise. cluster.py starts three.
 """
 
 import argparse
@@ -55,11 +57,16 @@ def fetch_jars() -> Path:
     return jars
 
 
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--port", type=int, default=9092)
     parser.add_argument("--controller-port", type=int, help="default: the next port")
     parser.add_argument("--folder", type=Path, default=HOME / "node", help="where topics are kept between runs")
+    parser.add_argument("--cluster-id", default=new_cluster_id(), help="the same for every node of a cluster")
     parser.add_argument("--fetch-only", action="store_true", help="download the jars and stop")
     parser.add_argument("properties", nargs="*", metavar="NAME=VALUE", help="further broker properties")
     arguments = parser.parse_args()
@@ -75,10 +82,8 @@ def main() -> None:
     properties = PROPERTIES.format(port=arguments.port, controller_port=controller_port, data=data.as_posix())
     config.write_text("\n".join([properties, *arguments.properties, ""]))
     if not (data / "meta.properties").exists():
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        subprocess.run(
-            [*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", config], check=True
-        )
+        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={arguments.cluster_id}"]
+        subprocess.run([*java, *tool, "-c", config], check=True)
     print(f"Starting Kafka at kafka://127.0.0.1:{arguments.port}. Ctrl-C stops it.", file=sys.stderr, flush=True)
     os.execvp("java", [*java, "kafka.Kafka", str(config)])
 

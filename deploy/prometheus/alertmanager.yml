@@ -8,8 +8,8 @@ route:
 
 # A worker that is down or stalled also lags and sees no data.
 inhibit_rules:
-  - source_matchers: [alertname=~"GraphtideDown|GraphtideStalled"]
-    target_matchers: [severity="ticket"]
+  - source_matchers: [alertname=~"GraphtideDown|GraphtideStalled|GraphtideCrashLoop"]
+    target_matchers: [alertname=~"GraphtideNoData|GraphtideLagging|GraphtideRejects"]
     equal: [job]
 
 # Until a receiver is given a destination, alerts show only in Alertmanager's own page. For example:

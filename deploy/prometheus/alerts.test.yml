@@ -129,3 +129,119 @@ tests:
         exp_alerts:
           - exp_labels: { job: graphtide, outcome: late, severity: ticket }
             exp_annotations: { summary: 5% of records are late., runbook: "docs/runbook.md#graphtiderejects" }
+
+  - name: a small tenant that loses everything pages, as does five minutes' loss, but a few bad records do not
+    interval: 1m
+    input_series:
+      - { series: 'graphtide_recent_records{job="graphtide", graph="large", outcome="accepted"}', values: "99100x30" }
+      - { series: 'graphtide_recent_records{job="graphtide", graph="large", outcome="set_aside"}', values: "90x30" }
+      - { series: 'graphtide_recent_records{job="graphtide", graph="small", outcome="accepted"}', values: "900-90x10 0x20" }
+      - { series: 'graphtide_recent_records{job="graphtide", graph="small", outcome="set_aside"}', values: "0+90x10 900x20" }
+      - series: graphtide_recent_records{job="graphtide", graph="brief", outcome="accepted"}
+        values: "1000-100x5 500x4 600+100x4 1000x15"
+      - series: graphtide_recent_records{job="graphtide", graph="brief", outcome="set_aside"}
+        values: "0+100x5 500x4 400-100x4 0x15"
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: GraphtideDataLoss
+        exp_alerts:
+          - exp_labels: { job: graphtide, graph: small, severity: page }
+            exp_annotations:
+              summary: 50% of the recent records of graph small were set aside.
+              runbook: docs/runbook.md#graphtidedataloss
+          - exp_labels: { job: graphtide, graph: brief, severity: page }
+            exp_annotations:
+              summary: 50% of the recent records of graph brief were set aside.
+              runbook: docs/runbook.md#graphtidedataloss
+      - eval_time: 28m
+        alertname: GraphtideDataLoss
+        exp_alerts:
+          - exp_labels: { job: graphtide, graph: small, severity: page }
+            exp_annotations:
+              summary: 100% of the recent records of graph small were set aside.
+              runbook: docs/runbook.md#graphtidedataloss
+
+  - name: a suspended graph, one whose windows have stopped and one with a ring are named
+    interval: 1m
+    input_series:
+      - { series: 'graphtide_graph_suspended{job="graphtide", graph="burst"}', values: "0x4 1x20" }
+      - { series: 'graphtide_window_overdue_timestamp_seconds{job="graphtide", graph="burst"}', values: "0x25" }
+      - { series: 'graphtide_graph_suspended{job="graphtide", graph="stuck"}', values: "0x25" }
+      - { series: 'graphtide_window_overdue_timestamp_seconds{job="graphtide", graph="stuck"}', values: "0x2 126x22" }
+      - { series: 'graphtide_last_ring_report_timestamp_seconds{job="graphtide", graph="bank"}', values: "0x19 1200x20" }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: GraphtideGraphSuspended
+        exp_alerts:
+          - exp_labels: { job: graphtide, graph: burst, severity: page }
+            exp_annotations:
+              summary: Graph burst is suspended, and its records are set aside.
+              runbook: docs/runbook.md#graphtidegraphsuspended
+      - { eval_time: 8m, alertname: GraphtideWindowsStopped }
+      - eval_time: 14m
+        alertname: GraphtideWindowsStopped
+        exp_alerts:
+          - exp_labels: { job: graphtide, graph: stuck, severity: page }
+            exp_annotations:
+              summary: Graph stuck gets records, but closes no window.
+              runbook: docs/runbook.md#graphtidewindowsstopped
+      - { eval_time: 19m, alertname: GraphtideRingFound }
+      - eval_time: 21m
+        alertname: GraphtideRingFound
+        exp_alerts:
+          - exp_labels: { job: graphtide, graph: bank, severity: ticket }
+            exp_annotations:
+              summary: A ring has been found in graph bank.
+              runbook: docs/runbook.md#graphtideringfound
+
+  - name: a worker that is up one minute in four is in a crash loop, and one that was restarted once is not
+    interval: 1m
+    input_series:
+      - { series: 'up{job="graphtide", instance="looping"}', values: "1 0 0 0 1 0 0 0 1 0 0 0 1 0 0 0" }
+      - { series: 'up{job="graphtide", instance="quick"}', values: "1x15" }
+      - { series: 'process_start_time_seconds{job="graphtide", instance="quick"}', values: "0+60x15" }
+      - { series: 'up{job="graphtide", instance="upgraded"}', values: "1x4 0 1x9" }
+      - { series: 'process_start_time_seconds{job="graphtide", instance="upgraded"}', values: "0x4 stale 330x9" }
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: GraphtideCrashLoop
+        exp_alerts:
+          - exp_labels: { job: graphtide, instance: looping, severity: page }
+            exp_annotations: { summary: Worker looping keeps restarting., runbook: "docs/runbook.md#graphtidecrashloop" }
+          - exp_labels: { job: graphtide, instance: quick, severity: page }
+            exp_annotations: { summary: Worker quick keeps restarting., runbook: "docs/runbook.md#graphtidecrashloop" }
+
+  - name: reading without committing pages, and an idle worker does not
+    interval: 1m
+    input_series:
+      - { series: 'graphtide_last_checkpoint_timestamp_seconds{job="graphtide", instance="a"}', values: "1x20" }
+      - { series: 'graphtide_records_total{job="graphtide", instance="a", outcome="late"}', values: "0+9x20" }
+      - { series: 'graphtide_last_checkpoint_timestamp_seconds{job="graphtide", instance="idle"}', values: "1x20" }
+      - { series: 'graphtide_records_total{job="graphtide", instance="idle", outcome="accepted"}', values: "9x20" }
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: GraphtideCommitsStopped
+        exp_alerts:
+          - exp_labels: { job: graphtide, instance: a, severity: page }
+            exp_annotations:
+              summary: Worker a reads records, but commits nothing.
+              runbook: docs/runbook.md#graphtidecommitsstopped
+
+  - name: one of two jobs loses all its targets
+    interval: 1m
+    input_series:
+      - { series: 'up{job="graphtide-a", instance="a"}', values: "1x30" }
+      - { series: 'up{job="graphtide-b", instance="b"}', values: "1x9 stale" }
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: GraphtideDown
+        exp_alerts: [{ exp_labels: { job: graphtide-b, severity: page }, exp_annotations: *down }]
+
+  - name: the dashboard's bars do not overlap, so three births sum to three
+    interval: 15s
+    input_series:
+      - { series: 'graphtide_events_total{job="graphtide", graph="g", type="community.birth"}', values: "0x19 3x40" }
+    promql_expr_test:
+      - expr: sum_over_time(round(sum by (type) (increase(graphtide_events_total[2m])))[13m:2m])
+        eval_time: 14m
+        exp_samples: [{ labels: '{type="community.birth"}', value: 3 }]

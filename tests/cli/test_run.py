@@ -171,6 +171,38 @@ def test_state_can_live_in_an_fsspec_store(run, path):
     assert not run(path, "--window=1h", "--state=memory://bucket/tracker")
 
 
+def test_state_may_be_under_the_home_folder(run, path, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run(path, "--window=1h", "--state=~/st")
+    assert list((tmp_path / "st").rglob("*.checkpoint"))
+
+
+def test_an_operator_drops_one_graph_and_the_other_goes_on(run, edges, tmp_path, capsys):
+    both = pl.concat([edges.with_columns(graph=pl.lit(name)) for name in "xy"])
+    early = pl.col("time") < (edges["time"].min() // 3_600_000_000 + 20) * 3_600_000_000
+    state = ["--state", str(tmp_path / "state")]
+    first = run(write(both.filter(early), tmp_path / "1.jsonl"), "--window=1h", *state)
+    for words, complaint in [
+        (["drop", "z"], "no graph 'z'"),
+        (["resume", "x"], "not suspended"),
+        (["drop"], "name the"),
+    ]:
+        assert main(["graph", *words, *state]) == 2
+        assert complaint in capsys.readouterr().err
+    assert main(["graph", "drop", "x", *state]) == 0
+    capsys.readouterr()
+    second = run(write(both.remove(early), tmp_path / "2.jsonl"), *state)
+    assert ("x" in second, first["y"] + second["y"]) == (False, undisturbed(both, flush=True)["y"])
+    assert main(["graph", "list", *state]) == 0
+    assert capsys.readouterr().out.startswith("x\tdropped: by an operator\ny\ttracked")
+
+
+def test_a_run_that_sets_most_records_aside_does_not_succeed(run, path):
+    path.write_text(path.read_text() + '{"source":"a","target":"b","time":"soon"}\n' * 100_000)
+    run(path, "--window=1h", status=2)
+    assert "100,000 of " in run.err.splitlines()[-1]
+
+
 def test_logs_can_be_json(path, capsys):
     path.write_text(path.read_text() + "{\n")
     assert main(["run", str(path), "--window=1h", "--log-format=json"]) == 0

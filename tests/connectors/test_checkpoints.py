@@ -28,7 +28,7 @@ def test_a_later_version_is_refused_and_not_skipped(tmp_path, monkeypatch):
     store = Store(str(tmp_path))
     store.write(1, CHECKPOINT)
     with monkeypatch.context() as later:
-        later.setattr(checkpoints, "VERSION", 2)
+        later.setattr(checkpoints, "VERSION", checkpoints.VERSION + 1)
         store.write(2, CHECKPOINT)
     with pytest.raises(InputError, match="later release"):
         store.newest_intact()

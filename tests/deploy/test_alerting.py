@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import threading
 import time
@@ -142,5 +143,6 @@ def test_promtool_accepts_the_metrics(stack):
 def test_every_dashboard_query_returns_data(stack, panel):
     assert panel["targets"]
     for target in panel["targets"]:
-        asked = target["expr"].replace("$job", "graphtide").replace("$graph", ".*").replace("$__rate_interval", "1m")
+        asked = target["expr"].replace("$job", "graphtide").replace("$graph", ".*")
+        asked = re.sub(r"\$__(rate_)?interval", "1m", asked)
         wait_until(lambda asked=asked: any(math.isfinite(value) for _, value in stack.query(asked)), 20)

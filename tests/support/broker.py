@@ -9,21 +9,31 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.record import MemoryRecords
 
 from support import needs
 
 LAUNCHER = needs.CHECKOUT / "deploy" / "broker" / "launch.py"
 
 
+def free_ports(count):
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
 def free_port():
+    return free_ports(1)[0]
+
+
+def listens(port):
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_until(condition, seconds=120, what=None, pause=0.05):
@@ -37,34 +47,53 @@ def wait_until(condition, seconds=120, what=None, pause=0.05):
 
 
 class Broker:
-    """Besides plain text, it listens for SASL over TLS at `secure_servers` if given a PEM file with a key."""
+    """Besides plain text, it listens for SASL PLAIN over TLS at `secure_servers`, and SCRAM at `scram_servers`."""
 
     USER, PASSWORD = "tracker", "correct-horse-7"
+    replicas = 1
 
-    def __init__(self, pem=None):
+    def __init__(self):
         needs.program("java")
         needs.program("mvn")
         self.folder = Path(tempfile.mkdtemp(prefix="graphtide-broker-"))
-        self.port, controller, secure = free_port(), free_port(), free_port()
-        self.servers, self.secure_servers = f"127.0.0.1:{self.port}", f"localhost:{secure}"
-        self._command = [sys.executable, LAUNCHER, "--folder", self.folder]
-        self._command += [f"--port={self.port}", f"--controller-port={controller}"]
-        if pem:
-            login = (
-                f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{self.USER}="{self.PASSWORD}";'
-            )
-            self._command += [
-                f"listeners=PLAINTEXT://{self.servers},CONTROLLER://127.0.0.1:{controller},SASL_SSL://127.0.0.1:{secure}",
-                f"advertised.listeners=PLAINTEXT://{self.servers},SASL_SSL://{self.secure_servers}",
-                "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
-                "sasl.enabled.mechanisms=PLAIN",
-                f"listener.name.sasl_ssl.plain.sasl.jaas.config={login}",
-                "ssl.keystore.type=PEM",
-                f"ssl.keystore.location={pem}",
-            ]
+        self.port, controller, secure, scram = free_ports(4)
+        self.servers, self.scram_servers = f"127.0.0.1:{self.port}", f"127.0.0.1:{scram}"
+        self.secure_servers = f"localhost:{secure}"
+        login = "org.apache.kafka.common.security.{}LoginModule required{};"
+        user = f' user_{self.USER}="{self.PASSWORD}"'
+        plain = f"PLAINTEXT://{self.servers},SASL_PLAINTEXT://{self.scram_servers}"
+        self._command = [
+            *(
+                sys.executable,
+                LAUNCHER,
+                "--folder",
+                self.folder,
+                f"--port={self.port}",
+                f"--controller-port={controller}",
+            ),
+            f"listeners={plain},CONTROLLER://127.0.0.1:{controller},SASL_SSL://127.0.0.1:{secure}",
+            f"advertised.listeners={plain},SASL_SSL://{self.secure_servers}",
+            "listener.security.protocol.map="
+            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
+            "listener.name.sasl_ssl.sasl.enabled.mechanisms=PLAIN",
+            f"listener.name.sasl_ssl.plain.sasl.jaas.config={login.format('plain.Plain', user)}",
+            "listener.name.sasl_plaintext.sasl.enabled.mechanisms=SCRAM-SHA-256",
+            f"listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config={login.format('scram.Scram', '')}",
+            "listener.name.sasl_plaintext.scram-sha-256.connections.max.reauth.ms=3000",
+            *("ssl.keystore.type=PEM", f"ssl.keystore.location={self._make_certificate()}"),
+            "log.cleaner.backoff.ms=200",
+        ]
         self._process = None
         atexit.register(self.close)
         self.start()
+
+    def _make_certificate(self):
+        key, self.certificate, both = (self.folder / f"{name}.pem" for name in ("key", "certificate", "both"))
+        request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+        command = [needs.program("openssl"), *request.split(), "-keyout", key, "-out", self.certificate]
+        subprocess.run(command, check=True, capture_output=True)
+        both.write_text(key.read_text() + self.certificate.read_text())
+        return both
 
     def start(self):
         log = self.folder / "broker.log"
@@ -73,11 +102,10 @@ class Broker:
 
         def listening():
             assert self._process.poll() is None, log.read_text()
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return listens(self.port)
 
         wait_until(listening, 600, log.read_text)  # the first start downloads the jars
-        KafkaAdminClient(bootstrap_servers=self.servers, bootstrap_timeout_ms=120_000).close()
+        KafkaAdminClient(bootstrap_servers=self.servers.split(","), bootstrap_timeout_ms=120_000).close()
 
     def kill(self):
         if self._process:
@@ -89,18 +117,29 @@ class Broker:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def admin(self):
-        return closing(KafkaAdminClient(bootstrap_servers=self.servers))
+        return closing(KafkaAdminClient(bootstrap_servers=self.servers.split(",")))
 
     def producer(self, **settings):
-        return closing(KafkaProducer(bootstrap_servers=self.servers, linger_ms=5, **settings))
+        return closing(KafkaProducer(bootstrap_servers=self.servers.split(","), linger_ms=5, **settings))
 
-    def topic(self, partitions=1):
+    def topic(self, partitions=1, **configs):
         """Create a topic with a new name."""
         name = f"t{uuid.uuid4().hex[:10]}"
         with self.admin() as admin:
-            admin.create_topics({name: {"num_partitions": partitions, "replication_factor": 1}})
+            admin.create_topics(
+                {name: {"num_partitions": partitions, "replication_factor": self.replicas, "configs": configs}}
+            )
             admin.wait_for_topics([name], 60_000)
         return name
+
+    def has_empty_control_batch(self, topic):
+        """By the files of its first partition."""
+        for segment in (self.folder / "data" / f"{topic}-0").glob("*.log"):
+            with suppress(FileNotFoundError):
+                batches = iter(MemoryRecords(segment.read_bytes()).next_batch, None)
+                if any(batch.is_control_batch and not batch.records_count for batch in batches):
+                    return True
+        return False
 
     def address(self, topic):
         return f"kafka://{self.servers}/{topic}"
@@ -116,7 +155,7 @@ class Reader:
         self.records = []
         self._values = []
         self._consumer = KafkaConsumer(
-            bootstrap_servers=servers,
+            bootstrap_servers=servers.split(","),
             isolation_level="read_committed",
             auto_offset_reset="earliest",
             fetch_max_wait_ms=50,

@@ -6,9 +6,11 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
+import urllib.error
 import urllib.request
 from collections import defaultdict
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import msgspec
 import polars as pl
@@ -22,6 +24,7 @@ from graphtide.stream.tracker import Tracker
 from support.broker import Reader, free_port, shared_broker, wait_until
 
 COMMAND = [sys.executable, "-m", "graphtide", "run"]
+PATIENCE = int(os.environ.get("PATIENCE", "240"))  # seconds that a test waits for a worker
 
 
 def stream(windows=24, graphs=1, nodes=120, **options):
@@ -46,11 +49,13 @@ def undisturbed(edges, window="1h", flush=False, **options):
 
 
 class Process:
-    def __init__(self, arguments, log, variables=None, file_limit=None):
+    def __init__(self, arguments, log, variables=None, file_limit=None, memory_limit=None):
         self.log_path = log
 
-        def fill_the_disk():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
+        def limit():
+            for kind, size in [(resource.RLIMIT_FSIZE, file_limit), (resource.RLIMIT_DATA, memory_limit)]:
+                if size:
+                    resource.setrlimit(kind, (size, size))
 
         with log.open("wb") as errors:
             self.process = subprocess.Popen(
@@ -58,7 +63,7 @@ class Process:
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
                 env=os.environ | (variables or {}),
-                preexec_fn=fill_the_disk if file_limit else None,
+                preexec_fn=limit if file_limit or memory_limit else None,
             )
 
     @property
@@ -72,13 +77,13 @@ class Process:
             assert found or alive, self.log
             return found
 
-        return wait_until(holds, 240, lambda: self.log, pause)
+        return wait_until(holds, PATIENCE, lambda: self.log, pause)
 
     def says(self, text, times=1):
         self.until(lambda: self.log.count(text) >= times, pause=0.005)
 
     def status(self):
-        return self.process.wait(240)
+        return self.process.wait(PATIENCE)
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
@@ -115,6 +120,11 @@ class Service:
         ends = self._probe.end_offsets(keys)
         return all((self._probe.committed(key) or 0) >= end for key, end in ends.items())
 
+    def kept_letters(self):
+        """Those beside the state."""
+        files = sorted(self.state.rglob("dead-letters/*.jsonl"))
+        return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
+
     def events(self):
         return by_graph(self.reader.values())
 
@@ -127,7 +137,7 @@ class Service:
 
     def __enter__(self):
         self._probe = KafkaConsumer(
-            bootstrap_servers=self.broker.servers,
+            bootstrap_servers=self.broker.servers.split(","),
             group_id=self.group,
             enable_auto_commit=False,
             reconnect_backoff_max_ms=1000,
@@ -147,6 +157,34 @@ def scrape(worker):
     with closing(urllib.request.urlopen(f"http://127.0.0.1:{worker.port}/metrics", timeout=60)) as page:
         families = text_string_to_metric_families(page.read().decode())
     return {":".join([s.name, *s.labels.values()]): s.value for family in families for s in family.samples}
+
+
+def is_ready(worker):
+    try:
+        urllib.request.urlopen(f"http://127.0.0.1:{worker.port}/readyz", timeout=60).close()
+    except urllib.error.HTTPError:
+        return False
+    return True
+
+
+@contextmanager
+def commit_times(worker):
+    """A list that gains the time of each commit while the block lasts."""
+    times, over = [], threading.Event()
+
+    def watch():
+        while not over.wait(0.25):
+            with suppress(OSError):
+                if (last := scrape(worker)["graphtide_last_checkpoint_timestamp_seconds"]) and last not in times:
+                    times.append(last)
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield times
+    finally:
+        over.set()
+        thread.join()
 
 
 @pytest.fixture

@@ -98,3 +98,41 @@ def test_a_record_without_a_time_takes_its_timestamp(serve):
             value = json.dumps({"source": source, "target": target}).encode()
             producer.send(service.input, value, timestamp_ms=time // 1000)
     service.expect(service.start(), undisturbed(edges))
+
+
+def test_wrong_clocks_and_pauses_lose_no_healthy_row(serve):
+    """Each graph has one fault. The windows are seconds long, so that the clock closes them during a pause."""
+    service = serve(3)
+    edges = stream(16).with_columns(time=START + (pl.col("time") - START) // 3600)
+    third, row = edges.height // 3, pl.int_range(pl.len())
+
+    def ahead(rows, by):
+        return edges.with_columns(pl.col("time") + rows * by)
+
+    first = {
+        "hours": ahead(row.is_between(third, third + 2), 8 * HOUR),
+        "months": ahead(row.is_between(third, third + 2), 300 * 24 * HOUR),
+        "seconds": ahead(row % 100 == 50, 1_500_000),
+        "pause": edges[:third],
+        "one of two": edges.filter((row < third) | (row % 2 == 0)),
+    }
+    then = {"pause": edges[third:], "one of two": edges.filter((row >= third) & (row % 2 == 1))}
+    worker = service.start("--window=1s", "--idle=1s", "--partition-wait=300ms")
+
+    def closed(graph):
+        return scrape(worker).get(f"graphtide_windows_total:{graph}", 0)
+
+    publish_edges(
+        service.address, (rows.with_columns(graph=pl.lit(name)) for name, rows in first.items()), edges_per_record=20
+    )
+    worker.says("Reading all")
+    worker.until(lambda: closed("pause") == (edges["time"][third - 1] - START) // 10**6 + 1 and closed("one of two") == 16)
+    publish_edges(
+        service.address, (rows.with_columns(graph=pl.lit(name)) for name, rows in then.items()), edges_per_record=20
+    )
+    worker.until(lambda: service.drained() and all(closed(graph) >= 16 for graph in first))
+    worker.stop()
+    assert f"{5 * edges.height - 6:,} accepted, 0 late, 6 rejected" in worker.log
+    assert sorted((each["graph"], each["kind"]) for each in service.kept_letters()) == sorted(
+        [("hours", "future"), ("months", "future")] * 3
+    )

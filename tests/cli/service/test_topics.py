@@ -1,12 +1,14 @@
 """A worker on the real broker, when nothing goes wrong with the worker."""
 
 import json
-import subprocess
+import time
 import urllib.request
+from base64 import b64decode
+from collections import defaultdict
 
 import polars as pl
-import pytest
 from kafka import OffsetAndMetadata, TopicPartition
+from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from graphtide.cli.main import main
 from graphtide.connectors.files import open_files
@@ -14,7 +16,7 @@ from graphtide.connectors.kafka import publish_edges
 from graphtide.stream.progress import as_json_lines
 from support import needs
 from support.broker import Broker, free_port, shared_broker
-from support.service import Process, by_graph, scrape, stream, undisturbed
+from support.service import Process, by_graph, is_ready, scrape, stream, undisturbed
 
 
 def test_the_school_gives_the_same_events_from_a_topic_as_from_its_file(serve, tmp_path):
@@ -52,17 +54,21 @@ def test_three_partitions_give_the_events_of_one_file_and_a_restart_is_quiet(ser
     publish_edges(service.address, [second], edges_per_record=100)
     worker = service.start("--seed=n3")
     service.expect(worker, undisturbed(edges, seeds=["n3"]))
+    with service.broker.admin() as admin:  # so that no two jobs share a source
+        source = f"/graphtide/{admin.describe_cluster()['cluster_id']}/{service.group}/default"
     for record in service.reader.records:
         event, headers = json.loads(record.value), {name: value.decode() for name, value in record.headers}
         assert record.key == b"default"
-        assert (headers["ce_specversion"], headers["ce_source"]) == ("1.0", "/graphtide/default")
+        assert (headers["ce_specversion"], headers["ce_source"]) == ("1.0", source)
         assert [headers[f"ce_{name}"] for name in ("id", "type", "time")] == [event["id"], event["type"], event["time"]]
 
 
 def test_every_codec_is_read_and_bad_records_become_dead_letters(serve):
     service, edges = serve(), stream(8)
     lines = [line.encode() for line in as_json_lines(edges)]
-    bad = [b"not json", b"\xff\xfe", b"[1]", b'{"source":"secret-node"}', None, lines[0], b" " * (17 << 20)]
+    stale = b' { "target":"b", "source":"a", "time":"2020-01-01 00:00:00", "note":1e0 } '
+    bad = [b"not json", b"\xff\n\xfe\n", b"[1]", b'{"source":"secret-node"}', b"", stale, b" " * (17 << 20)]
+    bad += ["é\x01".encode() * 133_000, b"\n".join([lines[-1], b"\xe9", stale])]
     for index, codec in enumerate([None, "gzip", "snappy", "lz4", "zstd"]):
         with service.broker.producer(compression_type=codec, max_request_size=32 << 20) as producer:
             for line in lines[index * len(lines) // 5 : (index + 1) * len(lines) // 5]:
@@ -70,17 +76,21 @@ def test_every_codec_is_read_and_bad_records_become_dead_letters(serve):
             for payload in bad if codec == "zstd" else []:
                 producer.send(service.input, payload, key=b"key").get()
     letters = service.broker.topic()
-    worker = service.start("--dead-letters", service.broker.address(letters))
+    worker = service.start("--dead-letters", service.broker.address(letters), "--kafka=compression_type=none")
     service.expect(worker, undisturbed(edges))
     with service.broker.reader(letters) as reader:
-        kinds = {letter["where"]: letter["kind"] for letter in reader.values()}
-    assert [kinds.pop(f"{service.input}/0@{len(lines) + index}") for index in range(len(bad))] == [
-        "syntax", "syntax", "syntax", "node", "syntax", "late", "too_large",
+        found = defaultdict(list)
+        for letter in reader.values():
+            sent = b64decode(letter.get("record_base64", "")) or letter["record"].encode()
+            found[int(letter["where"].removeprefix(f"{service.input}/0@")) - len(lines)].append((letter["kind"], sent))
+    assert found.pop(len(bad) - 1) == [("syntax", b"\xe9"), ("late", stale)]
+    assert [found[index][0][0] for index in sorted(found)] == [
+        "syntax", "syntax", "syntax", "node", "syntax", "late", "too_large", "syntax",
     ]  # fmt: skip
-    assert not kinds
+    assert [b"".join(part for _, part in found[index]) for index in sorted(found)] == bad[:-1]
     figures = scrape(worker)
     counts = [figures[f"graphtide_records_total:{outcome}"] for outcome in ("accepted", "late", "rejected")]
-    assert counts == [len(lines), 1, len(bad) - 1]
+    assert counts == [len(lines) + 1, 2, len(bad) - 1]
     assert f"{service.input}/0@{len(lines)}: " in worker.log
     assert "secret-node" not in worker.log
 
@@ -184,19 +194,8 @@ def test_a_missing_topic_and_an_absent_broker_are_explained(capsys):
     assert f"cannot reach Kafka at {nobody}" in line
 
 
-@pytest.fixture
-def secure_broker(tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost"
-    command = [needs.program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    (tmp_path / "both.pem").write_text(key.read_text() + certificate.read_text())
-    broker = Broker(tmp_path / "both.pem")
-    yield broker
-    broker.close()
-
-
-def test_sasl_over_tls(secure_broker, serve, tmp_path):
+def test_sasl_over_tls(serve, tmp_path):
+    secure_broker = shared_broker()
     service, edges = serve(broker=secure_broker), stream(8)
     publish_edges(service.address, [edges], edges_per_record=50)
     service.address = f"kafka://{secure_broker.secure_servers}/{service.input}"
@@ -205,7 +204,7 @@ def test_sasl_over_tls(secure_broker, serve, tmp_path):
         f'[kafka]\nsecurity_protocol = "SASL_SSL"\n"sasl.mechanism" = "PLAIN"\nsasl_plain_username = "{Broker.USER}"\n'
     )
     options = ["--config", tmp_path / "config.toml", f"--out=kafka://{secure_broker.secure_servers}/{service.output}"]
-    trust, hurry = f"--kafka=ssl_cafile={tmp_path / 'certificate.pem'}", "--kafka=bootstrap_timeout_ms=4000"
+    trust, hurry = f"--kafka=ssl_cafile={secure_broker.certificate}", "--kafka=bootstrap_timeout_ms=3000"
     secret = {"GRAPHTIDE_KAFKA_SASL_PLAIN_PASSWORD_FILE": str(tmp_path / "password")}
     service.expect(service.start(*options, trust, variables=secret), undisturbed(edges))
 
@@ -213,12 +212,84 @@ def test_sasl_over_tls(secure_broker, serve, tmp_path):
     mistaken = service.start(*options, trust, hurry, variables={"GRAPHTIDE_KAFKA_SASL_PLAIN_PASSWORD": "wrong-horse"})
     assert (distrustful.status(), mistaken.status()) == (2, 2)
     assert "certificate verify failed" in distrustful.log
-    # The broker hangs up as it refuses, and on a busy machine the client can see the hang-up first.
-    assert (
-        "Authentication failed" in mistaken.log
-        or "disconnected): check the address, and the TLS and SASL" in mistaken.log
-    )
+    assert "refuses the password of the user tracker" in mistaken.log
     assert not any("-horse" in worker.log for worker in service.workers)
+
+
+def test_a_wrong_scram_password_gives_one_true_line_and_a_rotated_one_is_read_again(serve, tmp_path):
+    service, edges, secret = serve(), stream(8), tmp_path / "password"
+    service.address = f"kafka://{service.broker.scram_servers}/{service.input}"
+    settings = ["security_protocol=SASL_PLAINTEXT", "sasl_mechanism=SCRAM-SHA-256", "sasl_plain_username=rotating"]
+    settings += [f"sasl_plain_password_file={secret}", "bootstrap_timeout_ms=3000"]
+    options = [
+        f"--out=kafka://{service.broker.scram_servers}/{service.output}",
+        *(f"--kafka={each}" for each in settings),
+    ]
+
+    def rotate(password):
+        with service.broker.admin() as admin:
+            change = UserScramCredentialUpsertion("rotating", ScramMechanism.SCRAM_SHA_256, password, iterations=4096)
+            admin.alter_user_scram_credentials([change])
+
+    rotate("first-horse")
+    secret.write_text("wrong-horse")
+    mistaken = service.start(*options)
+    assert mistaken.status() == 2
+    (line,) = mistaken.log.splitlines()
+    assert "refuses the password of the user rotating (SASL SCRAM-SHA-256)" in line
+
+    secret.write_text("first-horse")
+    worker = service.start(*options)
+    publish_edges(service.broker.address(service.input), [edges[:3000]], edges_per_record=50)
+    worker.until(service.drained)
+    rotate("second-horse")
+    worker.says("refuses the password")
+    assert not is_ready(worker)
+    secret.write_text("second-horse")
+    publish_edges(service.broker.address(service.input), [edges[3000:]], edges_per_record=50)
+    service.expect(worker, undisturbed(edges))
+    worker.until(lambda: is_ready(worker))
+    assert "-horse" not in worker.log
+
+
+def test_a_compacted_topic_with_an_empty_control_batch(serve):
+    service, edges = serve(), stream(6)
+    compact = {
+        "cleanup.policy": "compact",
+        "segment.ms": "50",
+        "min.cleanable.dirty.ratio": "0",
+        "delete.retention.ms": "0",
+    }
+    service.input = service.broker.topic(**compact)
+    service.address, service.group = (
+        service.broker.address(service.input),
+        f"graphtide.{service.input}.{service.output}",
+    )
+    lines, sent = as_json_lines(edges), 0
+    with service.broker.producer(transactional_id=service.input) as aborting, service.broker.producer() as producer:
+        aborting.init_transactions()
+        aborting.begin_transaction()
+        aborting.send(service.input, lines[-1].encode(), key=b"aborted").get()
+        with service.broker.producer(transactional_id=service.input) as successor:
+            successor.init_transactions()  # which aborts what was open
+        while not service.broker.has_empty_control_batch(service.input):  # each record starts a segment
+            assert sent < len(lines), "the cleaner left none"
+            producer.send(service.input, "\n".join(lines[sent : sent + 10]).encode(), key=b"%d" % sent).get()
+            sent += 10
+            time.sleep(0.1)
+        producer.send(service.input, "\n".join(lines[sent:]).encode(), key=b"rest").get()
+    service.expect(service.start(), undisturbed(edges))
+
+
+def test_the_fields_are_logged_and_a_named_one_that_is_missing_stops_the_run(serve):
+    service = serve()
+    with service.broker.producer() as producer:
+        producer.send(service.input, b'{"source":"a","target":"b","response_time":0.2}').get()
+    refused = service.start("--columns=graph=tenant_id,time=booked_at")
+    assert refused.status() == 2
+    assert all(name in refused.log.splitlines()[-1] for name in ("tenant_id", "booked_at"))
+    worker = service.start()
+    worker.says("time from the record's timestamp; not using 'response_time'")
 
 
 def test_a_graph_in_the_wrong_partition_is_not_tracked_in_halves(serve):
