@@ -61,6 +61,19 @@ def kafka(inputs: Inputs) -> Iterator[Row]:
     one, hundred = rates["one_per_record"], rates["hundred_per_record"]
     yield Row("1 edge a record", f"{one:,.0f}", target="≥ 150,000", met=one >= 150_000)
     yield Row("100 edges a record", f"{hundred:,.0f}", target="≥ 700,000", met=hundred >= 700_000)
+    framed = kafka_rate.measure_framed(2 if inputs.quick else 20, quix_python)
+    for kind in kafka_rate.FRAMED:
+        rate = framed[kind]
+        yield Row(kind.capitalize(), f"{rate:,.0f}", target="≥ 200,000", met=rate >= 200_000)
+        if peer := framed.get(f"quix_{kind}"):
+            yield Row(
+                f"{kind.capitalize()}, beside Quix",
+                f"{rate:,.0f}",
+                f"{peer:,.0f}",
+                rate / peer,
+                "≥ 2×",
+                rate >= 2 * peer,
+            )
     if not (quix := rates.get("quix")):
         raise NotRunError("Quix Streams, which is not installed: install the group `peers`, or pass --quix-python")
     yield Row("1 edge a record, beside Quix", f"{one:,.0f}", f"{quix:,.0f}", one / quix, "≥ 2×", one >= 2 * quix)

@@ -19,11 +19,10 @@ import polars as pl
 
 from graphtide.connectors.files import open_files
 from graphtide.connectors.reading.tables import to_batch
-from graphtide.connectors.records import decode
 
 SIZES = (20_000, 3_000_000)
 LARGEST_SHEET = 200_000  # rows; writing a workbook takes far longer than reading it
-LARGEST_LIST = 200_000  # of records or dicts
+LARGEST_LIST = 200_000  # of dicts
 
 
 class Figure(NamedTuple):
@@ -97,17 +96,11 @@ def from_files(table: pl.DataFrame) -> Iterator[Figure]:
 
 
 def from_memory(table: pl.DataFrame) -> Iterator[Figure]:
-    lines, dicts = table.write_ndjson().encode().splitlines(), table.to_dicts()
-
-    def records(payloads: list[bytes], poll: int) -> int:
-        return sum(decode(payloads[at : at + poll], None, str).edges.height for at in range(0, len(payloads), poll))
+    dicts = table.to_dicts()
 
     def batches(rows: int, size: int) -> int:
         return sum(to_batch(dicts[at : at + size])[0].height for at in range(0, rows, size))
 
-    hundreds = [b"\n".join(lines[at : at + 100]) for at in range(0, len(lines), 100)]
-    yield timed("records of 1 edge", len(lines), partial(records, lines, 10_000))
-    yield timed("records of 100 edges", len(lines), partial(records, hundreds, 100))
     for size, rows in ((1, min(2000, len(dicts))), (100, len(dicts)), (100_000, len(dicts))):
         yield timed(f"dicts, {size:,} at a time", rows, partial(batches, rows, size))
 

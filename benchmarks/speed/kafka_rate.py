@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -23,44 +24,85 @@ from graphtide.core.generators.planted import Plan
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.broker import Broker, wait_until
+from support.registry import Registry
+from support.serializers import PROTO, edge_writer, produce
+
+FRAMED = ("avro", "protobuf")
 
 QUIX = """
 import sys
 from datetime import datetime, timedelta
 from quixstreams import Application
 
-servers, source, target, group, state = sys.argv[1:]
+servers, source, target, group, state, kind, registry = sys.argv[1:]
 app = Application(
     servers, consumer_group=group, state_dir=state, auto_offset_reset="earliest", processing_guarantee="exactly-once",
     loglevel="ERROR",
 )
 milliseconds = lambda edge, *_: int(datetime.fromisoformat(edge["time"]).timestamp() * 1000)
-edges = app.topic(source, timestamp_extractor=milliseconds)
+decoder = "json"
+if kind == "avro":
+    from quixstreams.models import SchemaRegistryClientConfig
+    from quixstreams.models.serializers.avro import AvroDeserializer
+
+    decoder = AvroDeserializer(schema_registry_client_config=SchemaRegistryClientConfig(url=registry))
+    milliseconds = lambda edge, *_: int(edge["time"].timestamp() * 1000)
+elif kind == "protobuf":
+    from quixstreams.models import SchemaRegistryClientConfig, SchemaRegistrySerializationConfig
+    from quixstreams.models.serializers.protobuf import ProtobufDeserializer
+
+    sys.path.append(state)
+    from edge_pb2 import Edge
+
+    decoder = ProtobufDeserializer(  # without making a dict of each message, which is its default and slower
+        Edge, to_dict=False, schema_registry_client_config=SchemaRegistryClientConfig(url=registry),
+        schema_registry_serialization_config=SchemaRegistrySerializationConfig(),
+    )
+    milliseconds = lambda edge, *_: edge.time.seconds * 1000
+edges = app.topic(source, value_deserializer=decoder, timestamp_extractor=milliseconds)
 app.dataframe(edges).tumbling_window(timedelta(hours=1)).count().final().to_topic(app.topic(target))
 app.run()
 """
 
 
-def fill(broker: Broker, windows: int, edges_per_record: int) -> tuple[str, int]:
-    """A topic with 100,000 events an hour among 10,000 nodes. Records have a key, without which Quix drops them."""
-    topic = broker.topic()
+def stream(windows: int) -> pl.DataFrame:
+    """100,000 events an hour among 10,000 nodes. The graph is the records' key, without which Quix drops them."""
     plan = Plan(nodes=10_000, communities=50, degree=20, windows=windows, change_every=10)
-    edges = pl.concat(batches(plan)).with_columns(graph=pl.lit("g"))
+    return pl.concat(batches(plan)).with_columns(graph=pl.lit("g"))
+
+
+def fill_framed(broker: Broker, registry: Registry, windows: int, kind: str) -> tuple[str, int]:
+    """A topic that confluent-kafka's serializer has written."""
+    topic, edges = broker.topic(), stream(windows).drop("op")
+    rows = edges.with_columns(pl.col("time").cast(pl.Datetime("us", "UTC"))).iter_rows(named=True)
+    produce(broker, topic, ({"key": "g", "value": value} for value in map(edge_writer(kind, registry, topic), rows)))
+    return topic, edges.height
+
+
+def fill(broker: Broker, windows: int, edges_per_record: int) -> tuple[str, int]:
+    topic, edges = broker.topic(), stream(windows)
     publish_edges(broker.address(topic), edges.iter_slices(100_000), edges_per_record=edges_per_record)
     return topic, edges.height
 
 
-def cpu_seconds(broker: Broker, topic: str, tool: str, python: str = sys.executable) -> float:
+def cpu_seconds(
+    broker: Broker, topic: str, tool: str, python: str = sys.executable, kind: str = "json", registry: str = "none"
+) -> float:
     target, partition = broker.topic(), TopicPartition(topic, 0)
     with (
         tempfile.TemporaryDirectory() as state,
         closing(KafkaConsumer(bootstrap_servers=broker.servers, group_id=target, enable_auto_commit=False)) as probe,
     ):
         if tool == "quix":
-            command = [python, "-c", QUIX, broker.servers, topic, target, target, state]
+            if kind == "protobuf":
+                Path(state, "edge.proto").write_text(PROTO)
+                protoc = [python, "-m", "grpc_tools.protoc", "-I.", "--python_out=.", "edge.proto"]
+                subprocess.run(protoc, cwd=state, check=True)
+            command = [python, "-c", QUIX, broker.servers, topic, target, target, state, kind, registry]
         else:
             command = [python, "-m", "graphtide", "run", broker.address(topic), "--window=1h", "--seed=n1"]
             command += ["--out", broker.address(target), "--group", target, "--state", state]
+            command += ["--schema-registry", registry]
         end, before = probe.end_offsets([partition])[partition], os.times()
         with subprocess.Popen(command) as process:
             try:
@@ -86,14 +128,31 @@ def measure(windows: int = 20, peer_python: str | None = sys.executable) -> dict
         return rates | {"hundred_per_record": events / cpu_seconds(broker, topic, "graphtide")}
 
 
+def measure_framed(windows: int = 20, peer_python: str | None = sys.executable) -> dict[str, float]:
+    """Events per CPU second under each of FRAMED and, given a Python that has Quix, under `quix_avro` and so on."""
+    rates = {}
+    with closing(Broker()) as broker, closing(Registry()) as registry:
+        for kind in FRAMED:
+            topic, events = fill_framed(broker, registry, windows, kind)
+            run = partial(cpu_seconds, broker, topic, kind=kind, registry=registry.url)
+            run("graphtide")  # compiles the kernels
+            rates[kind] = events / run("graphtide")
+            if peer_python:
+                rates[f"quix_{kind}"] = events / run("quix", peer_python)
+    return rates
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--windows", type=int, default=20, help="of 100,000 events; five times as many at 100 a record")
     parser.add_argument("--peer-python", default=sys.executable, help="a Python with quixstreams, or '' for none")
+    parser.add_argument("--only", choices=["json", "framed"], help="framed is Avro and Protobuf")
     arguments = parser.parse_args()
-    rates = measure(arguments.windows, arguments.peer_python)
+    rates = {} if arguments.only == "framed" else measure(arguments.windows, arguments.peer_python)
+    rates |= {} if arguments.only == "json" else measure_framed(arguments.windows, arguments.peer_python)
     for name, rate in rates.items():
-        ratio = f"{rate / rates['quix']:6.1f} times Quix Streams" if "quix" in rates else ""
+        peer = rates.get(f"quix_{name}" if name in FRAMED else "quix")
+        ratio = f"{rate / peer:6.1f} times Quix Streams" if peer and not name.startswith("quix") else ""
         print(f"{name:20}{rate:12,.0f} events per CPU second {ratio}")
 
 
