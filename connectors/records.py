@@ -5,49 +5,25 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
-import polars as pl
 
 from graphtide.connectors.reading.changes import is_wrapped
 from graphtide.connectors.reading.objects import ObjectRows, object_rows, to_series
 from graphtide.connectors.reading.options import ReadOptions, named_columns
 from graphtide.connectors.reading.paths import find_paths
-from graphtide.connectors.reading.rows import Locate, Rows, convert
+from graphtide.connectors.reading.rows import Locate, Rows
 from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject
 
-__all__ = ["Decoded", "ReadOptions", "decode", "json_rows", "unreadable"]
+__all__ = ["ReadOptions", "json_rows", "locator", "unreadable"]
 
-_DEFAULTS = ReadOptions()
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _INDEPENDENT = {"source", "target", "time", "weight", "graph", "op", "action"}
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-
-
-class Decoded(NamedTuple):
-    edges: pl.DataFrame
-    record: Ints  # the payload that each edge came from
-    rejects: list[Reject]
-
-
-def decode(
-    payloads: list[bytes], timestamps: list[int] | None, where: Callable[[int], str], options: ReadOptions = _DEFAULTS
-) -> Decoded:
-    """Read payloads that each hold one JSON object or JSON lines. An edge with no time takes its payload's."""
-    rows, record = json_rows(payloads, where, options)
-    untimed = timestamps is not None and rows.columns["time"].has_nulls()
-    edges, kept, rejects = convert(rows, options, np.array(timestamps, np.int64)[record] if untimed else None)
-    rejects += [Reject(where(at), "syntax", "the record is empty", "") for at in _empty(payloads, record)]
-    return Decoded(edges, record[kept], rejects)
-
-
-def _empty(payloads: list[bytes], record: Ints) -> list[int]:
-    barren = np.flatnonzero(np.bincount(record, minlength=len(payloads)) == 0)
-    return [at for at in barren.tolist() if not (payloads[at] or b"").removeprefix(BOM_UTF8).strip()]
 
 
 def json_rows(

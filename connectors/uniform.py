@@ -44,13 +44,13 @@ class _Cut(NamedTuple):
 
 
 def read_uniform(
-    body: bytes, starts: Ints, stops: Ints, options: ReadOptions, locator: Callable[[Ints], Locate] | None = None
+    body: bytes, starts: Ints, stops: Ints, options: ReadOptions, locator: Callable[[Ints], Locate]
 ) -> ObjectRows | None:
     """Each record, from its start to its stop in `body`, holds one object or several, one to a line.
 
     `locator` is given the record of each row.
     """
-    if not len(starts) or locator is None:
+    if not len(starts):
         return None
     line_end = body.find(b"\n", starts[0], stops[0])
     if (found := _layout_of(body[starts[0] : stops[0] if line_end < 0 else line_end], options)) is None:

@@ -1,4 +1,4 @@
-"""Files that hold a whole graph: GEXF, GraphML, GML and Pajek through NetworkX, and Matrix Market through SciPy."""
+"""Files that hold a whole graph: GEXF, GraphML and others through NetworkX, and Matrix Market through SciPy."""
 
 import io
 import re
@@ -18,6 +18,7 @@ _STARTS = {
     "GraphML": rb"(?s)<.*<graphml\b|<graphml\b",
     "GML": rb"((Creator|Version|#).*\s+)*graph\s*\[",
     "Pajek": rb"(?i)(%.*\s+)*\*(network|vertices)\b",
+    "NetworkX's edge list": rb"(#.*\s+)*[^\s,;]+ \S+ \{('.*)?\}\r?\n",
     "Matrix Market": rb"(?i)%%MatrixMarket\b",
 }
 _BOM = b"\xef\xbb\xbf"
@@ -53,6 +54,8 @@ def _read(kind: str, content: bytes, encoding: str) -> tuple[pl.DataFrame, str |
         graph = nx.read_gexf(io.BytesIO(_as_gexf_1_2(content)))
     elif kind == "GraphML":
         graph = nx.read_graphml(io.BytesIO(content))
+    elif kind == "NetworkX's edge list":
+        graph = nx.parse_edgelist(content.decode(encoding).splitlines(), create_using=nx.MultiDiGraph)
     elif kind == "GML":
         graph = nx.parse_gml(content.decode(encoding), label=None)
     else:
@@ -66,10 +69,23 @@ def _read(kind: str, content: bytes, encoding: str) -> tuple[pl.DataFrame, str |
 
 
 def _as_gexf_1_2(content: bytes) -> bytes:
-    """NetworkX drops the timestamps of GEXF 1.3, so each becomes a span of no length."""
-    return re.sub(
-        rb"""(<(?:edge|spell|attvalue)\b[^<>]*\s)timestamp=("[^"]*"|'[^']*')""", rb"\1start=\2 end=\2", content
-    )
+    """In the one dialect that NetworkX reads in full. Times stay text, and a timestamp is a span of no length."""
+    for pattern, replacement in (
+        (rb"https?://(?:www\.)?gexf\.net/1\.[123](?:draft)?", rb"http://www.gexf.net/1.2draft"),
+        (rb"""(<graph\b[^<>]*?)\stimeformat=("[^"]*"|'[^']*')""", rb"\1"),
+        (rb"<graph\b", rb'<graph timeformat="string"'),
+        (rb"""(<(?:edge|spell|attvalue)\b[^<>]*\s)timestamp=("[^"]*"|'[^']*')""", rb"\1start=\2 end=\2"),
+        (rb"(<(?:edge|spell|attvalue)\b[^<>]*\sstart)open=", rb"\1="),
+        (rb"(<(?:edge|spell|attvalue)\b[^<>]*\send)open=", rb"\1="),
+    ):
+        content = re.sub(pattern, replacement, content)
+    # It takes the attribute with the id `weight` for a fixed one, whatever the file says.
+    declared = rb'<attribute id="over time" title="weight" type="double"'
+    content, count = re.subn(rb'<attribute\b[^<>]*\sid="weight"[^<>]*?(?=/?>)', declared, content)
+    if count:
+        content = re.sub(rb'(<edge\b[^<>]*)\sweight="[^"]*"([^<>]*>\s*<attvalues>)', rb"\1\2", content)
+        content = content.replace(b'for="weight"', b'for="over time"')
+    return content
 
 
 def _pajek(lines: list[str]) -> Any:

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from graphtide.connectors.reading.dates import from_spellings
-from graphtide.connectors.reading.ops import are_ops
+from graphtide.connectors.reading.dates import are_spelled_dates
+from graphtide.connectors.reading.ops import BAD_OP, read_ops
 from graphtide.core.errors import InputError
 
 NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
@@ -31,8 +31,7 @@ def guess_header(rows: list[list[str]]) -> list[str] | None:
         return ["source", "target"]
 
     def dated(column: list[str]) -> bool:
-        orders = ("day-first", "month-first") if column and not _mostly(NUMBER, column) else ()
-        return any(2 * from_spellings(pl.Series(column), order, "UTC").count() > len(column) for order in orders)
+        return bool(column) and not _mostly(NUMBER, column) and are_spelled_dates(pl.Series(column))
 
     times = [at for at, column in enumerate(columns) if dated(column)]
     times = times or [at for at, column in enumerate(columns) if _mostly(_UNIX_TIME, column)]
@@ -42,7 +41,7 @@ def guess_header(rows: list[list[str]]) -> list[str] | None:
     if times[0] + 1 < len(columns) and _mostly(CLOCK, columns[times[0] + 1]):
         names = {times[0]: "date", times[0] + 1: "time"}
     others = [at for at, column in enumerate(columns) if column and at not in names]
-    ops = [at for at in others[2:] if are_ops(pl.Series(columns[at]))]
+    ops = [at for at in others[2:] if BAD_OP not in read_ops(pl.Series(columns[at]), "action")]
     weights = [at for at in others[2:] if _mostly(NUMBER, columns[at])]
     if len(others) < 2 or len(weights) > 1:
         return None

@@ -60,10 +60,14 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout | None:
         if (at := _familiar_header(lines, separator, tables[separator], options)) is not None:
             return _with_header(lines, at, separator, tables[separator], options)
     separator, table = likely[0], tables[likely[0]]
+    if _is_matrix(list(table.values())):
+        raise InputError(
+            "this is a matrix, not a list of edges: read it in Python, and give graphtide.track a list of them"
+        )
     if not any(map(_holds_time, table.values())) or (separator == " " and not _is_regular(table, lines)):
         for mark in _SEPARATORS:
             if _is_regular(pairs := _table(lines, mark, 2), lines) and len(next(iter(pairs.values()))) == 2:
-                if not named_columns(options.columns).get("source", "1").isdecimal():
+                if _is_header(list(pairs.values()), options):
                     return _with_header(lines, min(pairs), mark, pairs, options)
                 return _without_header(lines, mark, pairs, options)
     if not most:
@@ -76,6 +80,22 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout | None:
     if above:
         return _with_header(lines, above[-1] if first_row < len(lines) else above[0], separator, table, options)
     return _without_header(lines, separator, table, options)
+
+
+def _is_matrix(rows: list[list[str]]) -> bool:
+    """Whether the table is square and its first row is its first column, as with labels or with symmetry."""
+    if len(rows) < 3 or len(rows) != min(len(rows[0]), HEAD_LINES):
+        return False
+    return rows[0][1 : len(rows)] == [cells[0] for cells in rows[1:]]
+
+
+def _is_header(pairs: list[list[str]], options: ReadOptions) -> bool:
+    """Whether the first of these rows of two fields names them."""
+    if not named_columns(options.columns).get("source", "1").isdecimal():
+        return True
+    numeric = [all(map(NUMBER.fullmatch, cells)) for cells in pairs]
+    familiar = recognised([cell for cell in pairs[0] if len(cell) > 1], None)
+    return bool(familiar) or (len(pairs) > 1 and not numeric[0] and all(numeric[1:]))
 
 
 def _is_regular(table: Cells, lines: list[str]) -> bool:

@@ -33,7 +33,7 @@ from graphtide.connectors.reading.settling import refuse_if_doubtful
 from graphtide.connectors.reading.window import MOST_WINDOWS, SAMPLE_ROWS, Sample, choose_grid
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject
-from graphtide.stream.grid import Grid, format_duration
+from graphtide.stream.grid import Grid
 
 MIXED_ROWS = 500_000  # at least, in a chunk of a file that names graphs
 
@@ -191,10 +191,6 @@ class FileSource:
         if are_snapshots and ticks is not None and len(ticks) > 1 and not np.ptp(grid.index(ticks)):
             raise InputError(f"a window of {grid} would hold every snapshot: leave out --window to give each its own")
         return grid, reason
-
-    def choose_window(self) -> tuple[str, str]:
-        grid, reason = self.choose_grid(None, None)
-        return format_duration(grid.length) if grid.starts else str(grid), reason
 
     def _head(self) -> pl.DataFrame:
         head: list[pl.DataFrame] = []

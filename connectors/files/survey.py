@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from graphtide.connectors.files.formats import Table
 from graphtide.connectors.files.ordering import Extent
-from graphtide.connectors.reading.options import NODES, USUAL, ReadOptions
+from graphtide.connectors.reading.options import NODES, NONE, USUAL, ReadOptions
 from graphtide.connectors.reading.rows import Converted, Rows, convert, thin
 from graphtide.connectors.reading.settling import notes_on, refuse_if_misread, settle
 from graphtide.connectors.reading.times import UNREADABLE, read_times, settle_time_format
@@ -70,19 +70,20 @@ def survey(table: Table, given: ReadOptions) -> Survey:
     found = Survey(
         table, options, extents, ticks, notes_on(first, given, options), None if first.has("time") else 0, has_ends
     )
-    edges, kept, rejects = found.convert(first)
+    edges, _, rejects = found.convert(first)
     refuse_if_misread(edges.height, rejects, options)
-    if (
-        has_ends
-        or found.time is not None
-        or conventions.timeset
-        or first.columns["time"].dtype.is_nested()
-        or (np.diff(kept) == 0).any()
-    ):
+    listed = conventions.timeset or any(column.dtype.is_nested() for column in first.columns.values())
+    listed = listed or options.list_separator not in (None, NONE)
+    if sample is None or has_ends or listed:
         extents, ticks = _extents(found.convert(rows).edges["time"].to_numpy() for rows in table.blocks(options))
-    elif options.time_format != given.time_format or conventions.dated_by_rival:
+    elif conventions.dated_by_rival or options.time_format != given.time_format or _differ(sample, options, given):
         extents, ticks = _extents(times_of(rows, options) for rows in table.blocks(options, only_times_after=0))
     return found._replace(extents=extents, ticks=ticks)
+
+
+def _differ(sample: pl.Series, settled: ReadOptions, given: ReadOptions) -> bool:
+    """Whether the decimal mark changes these times."""
+    return settled.decimal != given.decimal and bool((read_times(sample, settled) != read_times(sample, given)).any())
 
 
 def _extents(blocks: Iterable[Ints]) -> tuple[list[Extent], Ints | None]:

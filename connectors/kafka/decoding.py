@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace as replace_field
 from functools import partial
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -23,7 +23,7 @@ from graphtide.connectors.reading.roles import listing, look_up
 from graphtide.connectors.reading.rows import Rows, convert, join
 from graphtide.connectors.reading.settling import refuse_if_doubtful
 from graphtide.connectors.reading.times import UNREADABLE
-from graphtide.connectors.records import Decoded, json_rows, locator
+from graphtide.connectors.records import json_rows, locator
 from graphtide.connectors.uniform import read_uniform
 from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
@@ -35,6 +35,12 @@ FRAME = 5  # Confluent's: a zero byte and the schema's id
 _PLAIN, _EMPTY = -1, -2  # in place of a schema's id
 _KEY, _HEADER = "@key", "@header."
 _PATIENCE = 100  # records of a resumed run that may all lack a named field
+
+
+class Decoded(NamedTuple):
+    edges: pl.DataFrame
+    record: Ints  # the one that each edge came from
+    rejects: list[Reject]
 
 
 class _Schema(Protocol):

@@ -119,6 +119,11 @@ def from_spellings(texts: pl.Series, order: str | None, timezone: str) -> pl.Ser
     return texts.replace_strict(distinct, times, return_dtype=pl.Int64)
 
 
+def are_spelled_dates(texts: pl.Series) -> bool:
+    """Whether most are, with the day first or the month."""
+    return any(2 * from_spellings(texts, order, "UTC").count() > len(texts) for order in _ORDERED_DAYS)
+
+
 def settle_order(texts: pl.Series) -> str | None:
     """Whether a whole table writes the day or the month first."""
     doubtful = texts.filter(texts.str.contains(r"^(\p{L}+,? )?\d\d?[-/ ]\d\d?[-/ ]\d\d"))

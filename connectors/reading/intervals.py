@@ -8,6 +8,7 @@ import polars as pl
 
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.connectors.reading.times import LATEST, UNREADABLE, read_times
+from graphtide.connectors.reading.weights import read_weights
 from graphtide.core.arrays import Floats, Ints
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import ADD, DEFAULT_GRAPH, EXPIRE, REMOVE
@@ -46,17 +47,17 @@ def _spelled_length(text: str) -> float:
         return np.nan
 
 
-def _lengths(column: pl.Series, unit: str | None) -> Floats:
+def _lengths(column: pl.Series, options: ReadOptions) -> Floats:
     """Microseconds. NaN marks a value that is unreadable, and an empty one is 0."""
     if column.dtype == pl.Duration:
         return column.dt.total_microseconds().cast(pl.Float64).fill_null(0).to_numpy()
-    factor = _length(unit or unit_in(column.name) or "s")
+    factor = _length(options.duration_unit or unit_in(column.name) or "s")
     if column.dtype.is_numeric():
         return (column.cast(pl.Float64).fill_null(0) * factor).to_numpy()
     if column.dtype.is_nested():
         return np.full(len(column), np.nan)
     texts = column.cast(pl.String, strict=False).str.strip_chars().fill_null("").replace(["", "-"], "0")
-    lengths = texts.str.replace(r"^(\d+),(\d\d?|\d{4,})$", "$1.$2").cast(pl.Float64, strict=False) * factor
+    lengths = pl.Series(read_weights(texts, options.decimal) * factor, nan_to_null=True)
     spelled = {text: float(_spelled_length(text)) for text in texts.filter(lengths.is_null()).unique()}
     if spelled:
         lengths = lengths.fill_null(texts.replace_strict(spelled, default=None, return_dtype=pl.Float64))
@@ -76,7 +77,7 @@ def read_ends(columns: dict[str, pl.Series], starts: Ints, options: ReadOptions)
     else:
         ends = starts
     if (column := columns.get("duration")) is not None:
-        lengths = _lengths(column, options.duration_unit)
+        lengths = _lengths(column, options)
         fits = (lengths >= 0) & (lengths <= LATEST - starts.clip(-LATEST))
         timed = np.where(fits, starts + np.round(np.where(fits, lengths, 0)).astype(np.int64), UNREADABLE)
         ends = np.where(column.is_null().to_numpy(), ends, timed)

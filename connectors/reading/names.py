@@ -13,7 +13,7 @@ from graphtide.core.arrays import Bools
 EXACT_FLOATS = 2**53  # from here on, neighbouring whole numbers share one float
 
 _FLOAT = r"^-?(0|[1-9]\d*)[.,]0+$|^-?\d([.,]\d+)?[eE]\+\d\d$"
-_SHORTENED = r"^\d([.,]\d{1,5})?E\+"  # by a spreadsheet
+_SHORTENED = r"^\d([.,]\d{1,5})?E\+(09|1\d)"  # by a spreadsheet
 _ACTORS = "user|customer|client|buyer|author|member|person|actor|student|patient|editor|reviewer|visitor|account"
 _THINGS = (
     "item|product|movie|film|book|song|track|artist|video|page|article|paper|post|thread|topic|forum|tag|hashtag"
@@ -53,11 +53,12 @@ def rounded(column: pl.Series) -> Bools:
 
 def tidy(names: pl.Series) -> pl.Series:
     """Without surrounding spaces, and in Unicode's composed form. The same series if it has neither fault."""
-    joined = names.str.join("").item()  # one look at all the text is ten times as fast as normalising each name
+    # One look at all the text is ten times as fast as normalising each name. A call of polars costs as much as 500.
+    joined = "".join(filter(None, names.to_list())) if len(names) < 500 else names.str.join("").item()
     if not joined.isascii():
         stripped = names.str.strip_chars()
         return stripped if unicodedata.is_normalized("NFC", joined) else stripped.str.normalize("NFC")
-    return names.str.strip_chars() if np.frombuffer(joined.encode(), np.uint8).min(initial=255) <= 32 else names
+    return names.str.strip_chars() if any(space in joined for space in " \t\n\r\v\f") else names
 
 
 def blank(names: pl.Series) -> Bools:
@@ -68,18 +69,18 @@ def blank(names: pl.Series) -> Bools:
 
 
 def are_floats(sample: pl.Series) -> bool:
-    """Whether these names are all whole numbers, and some were written as floats."""
+    """Whether these names are whole numbers, but for strays, and some were written as floats."""
     if sample.dtype != pl.String:
         return False
     floats = (sample := sample.drop_nulls().str.strip_chars()).str.contains(_FLOAT)
-    return floats.any() and (floats | sample.str.contains(r"^(-?\d+)?$")).all()
+    return floats.any() and (floats | sample.str.contains(r"^(-?\d+)?$")).sum() > 0.98 * len(sample)
 
 
 def from_floats(names: pl.Series) -> tuple[pl.Series, Bools]:
     """Names such as 3.0 as whole numbers, and the ones that have lost digits."""
     numbers = names.str.extract(_FLOAT, 0).str.replace(",", ".").cast(pl.Float64)
     lost = rounded(numbers) | names.str.contains(_SHORTENED).fill_null(False).to_numpy()
-    return as_text(numbers).fill_null(names), lost
+    return as_text(numbers.set((numbers != numbers.floor()).fill_null(False), None)).fill_null(names), lost
 
 
 def kinds_in(source: str, target: str) -> str | None:

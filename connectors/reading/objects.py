@@ -11,7 +11,7 @@ from graphtide.connectors.reading.changes import is_wrapped, unwrap
 from graphtide.connectors.reading.intervals import unit_in
 from graphtide.connectors.reading.names import EXACT_FLOATS, from_bytes
 from graphtide.connectors.reading.options import NODES, ROLES, ReadOptions
-from graphtide.connectors.reading.paths import dig, fields_of, find_paths
+from graphtide.connectors.reading.paths import dig, elements, fields_of, find_paths, in_one_list
 from graphtide.connectors.reading.rows import Locate, Rows
 from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
@@ -74,11 +74,11 @@ def object_rows(
         where, record = locate(at)
         refused.append(Reject(where, "syntax", str(error), record))
 
-    if any(map(is_wrapped, shapes)):
+    if (parent := in_one_list(options.columns)[0]) or any(map(is_wrapped, shapes)):
         wrapped, objects, origin = objects, [], []
         for at, value in enumerate(wrapped):
             try:
-                objects += unwrap(value, options)
+                objects += [each for row in unwrap(value, options) for each in elements(row, parent)]
             except InputError as error:
                 refuse(at, error)
             origin += [at] * (len(objects) - len(origin))

@@ -8,20 +8,29 @@ import polars as pl
 from numpy.typing import NDArray
 
 from graphtide.connectors.reading.names import as_text
+from graphtide.core.errors import InputError
 from graphtide.stream.batch import ADD, INTERACTION, REMOVE, SCHEMA
 
 BAD_OP = 2
 
-_CERTAIN = {"add": ADD, "added": ADD, "remove": REMOVE, "removed": REMOVE}
-_ADDS = "insert inserted create created connect connected link linked follow followed up on start open +"
-_REMOVES = "delete deleted del rm drop disconnect disconnected unlink unlinked unfollow unfollowed down off end close -"
-_WORDS = _CERTAIN | dict.fromkeys(_ADDS.split(), ADD) | dict.fromkeys(_REMOVES.split(), REMOVE)
+
+def _words(adds: str, removes: str) -> dict[str, int]:
+    return dict.fromkeys(adds.split(), ADD) | dict.fromkeys(removes.split(), REMOVE)
+
+
+_CERTAIN = _words("add added", "remove removed")
+_USUAL = _CERTAIN | _words(
+    "insert inserted create created connect connected follow followed",
+    "delete deleted del rm disconnect disconnected unfollow unfollowed",
+)
+# Under any header but `op`, these are as likely to be votes, signs or kinds of tie.
+_TERSE = _words("+ 1 +1 up on start open link friend join", "- -1 down off end close unlink unfriend leave drop")
 _PLAIN = dict.fromkeys(["", "0", "interaction", "unspecified"], INTERACTION)
 _VOCABULARIES = {
-    "op": _WORDS | _PLAIN | {"1": ADD, "+1": ADD, "-1": REMOVE},
-    "change": {"c": ADD, "r": ADD, "u": ADD, "d": REMOVE},
-    "action": _WORDS,
-    "unsettled action": _CERTAIN,  # one record cannot show whether `create` starts a tie or is something people do
+    "op": _USUAL | _TERSE | _PLAIN,
+    "change": _words("c r u", "d"),
+    "action": _USUAL,
+    "record": _CERTAIN,  # one record cannot show whether `create` starts a tie or is something people do
 }
 
 
@@ -43,13 +52,24 @@ def read_ops(column: pl.Series, vocabulary: str) -> NDArray[np.int8]:
     return texts.replace_strict(ops, return_dtype=pl.Int8).to_numpy()
 
 
-def read_actions(column: pl.Series, settled: bool) -> NDArray[np.int8]:
-    """Of a column such as `action`, in which any other word is an interaction."""
-    ops = read_ops(column, "action" if settled else "unsettled action")
+def read_actions(column: pl.Series, holds: str | None) -> NDArray[np.int8]:
+    """Of a column such as `action`, by what its table has shown it to hold."""
+    if holds == "ops":
+        return read_ops(column, "op")
+    ops = read_ops(column, "action" if holds else "record")
     return np.where(ops == BAD_OP, INTERACTION, ops).astype(np.int8)
 
 
-def are_ops(sample: pl.Series) -> bool:
-    """Whether a column such as `action` holds nothing but such words, or those of both adding and removing."""
-    ops = set(read_ops(sample.drop_nulls(), "action").tolist())
-    return ops >= {ADD, REMOVE} or ops == {ADD}
+def settle_actions(sample: pl.Series) -> str:
+    """Whether a column such as `action` holds "ops", ops "among others", or "other words"."""
+    ops = read_ops(sample := as_text(sample).drop_nulls(), "action")
+    if (ops == ADD).any() and (ops != BAD_OP).mean() > 0.9:
+        return "ops"
+    if (ops == ADD).any() and (ops == REMOVE).any():
+        return "among others"
+    words = set(map(_word, sample.unique()))
+    if len(words) == 2 and any(word.isalpha() and _VOCABULARIES["op"].get(word) == REMOVE for word in words):
+        known = words <= _VOCABULARIES["op"].keys()
+        way = f"add --columns op={sample.name}" if known else "write add and remove for its two words"
+        raise InputError(f"{sample.name!r} may say when ties begin and end: {way}, or ignore it with --columns op=-")
+    return "other words"

@@ -24,7 +24,7 @@ class Conventions(msgspec.Struct, frozen=True, kw_only=True):
 
     float_names: tuple[str, ...] = ()  # the roles under which 3.0 is the node 3
     lists: tuple[str, ...] = ("target",)  # the roles whose cells are split at the list separator
-    action_is_op: bool | None = None
+    actions: str | None = None  # a column such as `action` holds "ops", ops "among others", or "other words"
     dated_by_rival: bool = False  # `time` counts from zero, and another column has the dates
     timeset: str | None = None  # a cell lists "instants" or "intervals"
     summed: bool = False  # a weight is the sum over its row's instants

@@ -26,6 +26,31 @@ def find_paths(keys: tuple[Any, ...], columns: str | None, stamped: bool = False
     return {role: paths[at] for role, at in roles.items()}
 
 
+@lru_cache(maxsize=64)
+def in_one_list(columns: str | None) -> tuple[Path, tuple[str, ...]]:
+    """The parent that several named fields share, and their roles. If it is a list, each element is a row."""
+    paths = {role: tuple(name.split(".")) for role, name in named_columns(columns).items()}
+    for parent in sorted(
+        {path[:depth] for path in paths.values() for depth in range(1, len(path))}, key=lambda p: (-len(p), p)
+    ):
+        size = len(parent)
+        roles = tuple(
+            role for role, path in paths.items() if path[:size] == parent != path and not path[size].isdecimal()
+        )
+        if len(roles) > 1:
+            return parent, roles
+    return (), ()
+
+
+def elements(value: Any, parent: Path) -> list[Any]:
+    """A copy of the object for each element of a list on the way to `parent`, with that element in its place."""
+    if isinstance(value, list):
+        return [each for element in value for each in elements(element, parent)]
+    if not parent or not isinstance(value, Mapping) or not isinstance(value.get(parent[0]), list | Mapping):
+        return [value]
+    return [{**value, parent[0]: each} for each in elements(value[parent[0]], parent[1:])]
+
+
 def dig(value: Any, path: Path) -> Any:
     """A number picks one element of a list, and any other key that field of every element."""
     for depth, key in enumerate(path):

@@ -132,6 +132,7 @@ def require_roles(names: Sequence[str], found: Collection[str], unused: Sequence
     missing = [role for role in ROLES[:3] if role not in found]
     untimed = named_columns(columns).get("time") == UNUSED or all(map(_NEVER_A_TIME.fullmatch, map(plain, unused)))
     if missing and not (missing == ["time"] and untimed):
+        missing = missing[:-1] if missing[1:] and missing[-1] == "time" and len(names) < 3 else missing
         example = ",".join(f"{role}=NAME" for role in missing)
         raise InputError(
             f"cannot tell which of {listing(names)} is the {' or the '.join(missing)}: use --columns {example}"

@@ -135,8 +135,8 @@ def convert(rows: Rows, options: ReadOptions, fallback_times: Ints | None = None
 
 def _ops(columns: dict[str, pl.Series], conventions: Conventions, count: int) -> NDArray[np.int8]:
     ops = np.zeros(count, np.int8)
-    if "action" in columns and conventions.action_is_op is not False:
-        ops = read_actions(columns["action"], settled=bool(conventions.action_is_op))
+    if "action" in columns and conventions.actions != "other words":
+        ops = read_actions(columns["action"], conventions.actions)
     for role in ("op", "change"):
         if role in columns:
             ops = np.where(columns[role].is_null().to_numpy(), ops, read_ops(columns[role], role))

@@ -6,13 +6,14 @@ import polars as pl
 from msgspec.structs import replace
 
 from graphtide.connectors.reading import names
+from graphtide.connectors.reading.dates import are_spelled_dates
 from graphtide.connectors.reading.intervals import unit_in
 from graphtide.connectors.reading.lists import settle_separator, settle_timeset, split_times, spread
-from graphtide.connectors.reading.ops import are_ops
+from graphtide.connectors.reading.ops import settle_actions
 from graphtide.connectors.reading.options import NODES, USUAL, Conventions, ReadOptions, named_columns
-from graphtide.connectors.reading.roles import is_vague_time, plain, require_named, require_roles
+from graphtide.connectors.reading.roles import is_vague_time, recognised, require_named, require_roles
 from graphtide.connectors.reading.rows import Rows, thin
-from graphtide.connectors.reading.times import UNREADABLE, read_times, settle_time_format
+from graphtide.connectors.reading.times import UNREADABLE, are_serial_dates, read_times, settle_time_format
 from graphtide.connectors.reading.weights import read_weights, settle_decimal
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import Reject
@@ -31,19 +32,23 @@ def settle(rows: Rows, options: ReadOptions, times: pl.Series | None = None) -> 
     options = _settle_nodes(rows, options)
     conventions = replace(
         options.conventions or USUAL,
-        action_is_op=are_ops(rows.columns["action"]) if "action" in rows.columns else None,
+        actions=settle_actions(rows.columns["action"]) if "action" in rows.columns else None,
         dated_by_rival=_dated_by_rival(rows, options),
     )
     if times is None or conventions.dated_by_rival:
         times = rows.written_times(replace(options, conventions=conventions))
     times, weights = thin(times, _SAMPLE_ROWS), rows.columns.get("weight")
-    decimal = options.decimal or (None if weights is None else settle_decimal(thin(weights), rows.separator))
+    decimal = options.decimal
+    for numbers in (weights, rows.columns.get("duration"), times):
+        decimal = decimal or (None if numbers is None else settle_decimal(thin(numbers), rows.separator))
     if timeset := settle_timeset(times):
         instants = split_times(rows.columns["time"]).list.len().fill_null(0).to_numpy()
-        summed = timeset == "instants" and weights is not None and (read_weights(weights, decimal) >= instants).all()
+        summed = (
+            timeset == "instants" and weights is not None and (read_weights(weights, decimal) >= instants).mean() > 0.9
+        )
         conventions, times = replace(conventions, timeset=timeset, summed=bool(summed)), split_times(times)
     times = times.explode() if times.dtype == pl.List else times
-    time_format = options.time_format or settle_time_format(times, times.name)
+    time_format = options.time_format or settle_time_format(times, times.name, decimal)
     options = replace(options, time_format=time_format, decimal=decimal, conventions=conventions)
     if is_vague_time(times.name) and "time" not in named_columns(options.columns) and not _are_dates(times, options):
         raise InputError(
@@ -99,7 +104,7 @@ def _are_dates(column: pl.Series, options: ReadOptions) -> bool:
     sample = thin(column).drop_nulls()
     if sample.dtype.is_temporal():
         return sample.dtype != pl.Duration
-    if sample.dtype == pl.String and 2 * sample.str.contains(r"\d[-/. ]\w+[-/., ]+\d").sum() > len(sample):
+    if sample.dtype == pl.String and are_spelled_dates(sample):
         return True
     if "%" in (options.time_format or "") or options.time_format == "excel":
         return True
@@ -114,9 +119,9 @@ def _dated_by_rival(rows: Rows, options: ReadOptions) -> bool:
     own, rival = rows.columns.get("clock", rows.columns["time"]), rows.columns.get("rival", rows.columns["time"])
     numbers = own.dtype.is_numeric() or (own.dtype == pl.String and not thin(own).str.contains(r"\d[-/:]").any())
     unsettled = ReadOptions(timezone=options.timezone)
-    if not (numbers and own.count() and _are_dates(rival, options)) or _are_dates(own, unsettled):
+    if not (numbers and own.count()) or _are_dates(own, unsettled) or rival.dtype.is_nested():
         return False
-    return options.time_format is None or _are_dates(rival, unsettled)
+    return _are_dates(rival, unsettled) or are_serial_dates(_numbers(thin(rival)).drop_nulls())
 
 
 def _require_duration_unit(rows: Rows, options: ReadOptions) -> None:
@@ -164,7 +169,7 @@ def notes_on(rows: Rows, given: ReadOptions, settled: ReadOptions) -> list[str]:
         notes.append(f"two kinds of node, {settled.kinds}, are kept apart (--kinds none joins equal names)")
     elif settled.kinds is None and _may_be_two_kinds(rows, settled):
         notes.append(f"equal numbers under {name['source']} and {name['target']} are one node: if not, add --kinds")
-    if conventions.action_is_op:
+    if conventions.actions not in (None, "other words"):
         notes.append(f"reading op from {name['action']}")
     elif "action" in name:
         notes.append(f"not using {name['action']}")
@@ -183,7 +188,9 @@ def notes_on(rows: Rows, given: ReadOptions, settled: ReadOptions) -> list[str]:
 
 
 def _may_be_two_kinds(rows: Rows, options: ReadOptions) -> bool:
-    """Two ids that the user had to name, such as `wolf_id` and `site_id`, whose numbers overlap."""
-    first, second = (plain(rows.columns[role].name) for role in NODES)
-    named = options.columns is not None and first.endswith("id") and second.endswith("id")
-    return named and _collide(rows, options)
+    """Two unfamiliar columns, such as `wolf` and `site`, whose numbers overlap."""
+    ends = [rows.columns[role] for role in NODES]
+    if options.columns is None or recognised([end.name for end in ends], None) or ends[0].name.startswith("column "):
+        return False
+    numbered = not any(end.dtype.is_nested() or _numbers(thin(end).drop_nulls()).has_nulls() for end in ends)
+    return numbered and _collide(rows, options)

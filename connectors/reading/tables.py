@@ -11,6 +11,7 @@ from graphtide.connectors.reading.dates import from_periods
 from graphtide.connectors.reading.names import tidy
 from graphtide.connectors.reading.objects import object_rows, to_series
 from graphtide.connectors.reading.options import NODES, ROLES, ReadOptions, listed_columns
+from graphtide.connectors.reading.paths import in_one_list
 from graphtide.connectors.reading.roles import find_roles, require_roles
 from graphtide.connectors.reading.rows import Rows, convert
 from graphtide.core.errors import InputError
@@ -103,9 +104,16 @@ def table_rows(table: Mapping[Any, Any], options: ReadOptions, place: str = "row
     ):
         columns["time"] = columns["time"].cast(pl.Duration("us"))  # a batch already, so the unit is known
 
+    origin = None
+    if together := [role for role in in_one_list(options.columns)[1] if columns[role].dtype == pl.List]:
+        ties = pl.DataFrame(columns).with_row_index().filter(pl.col(together[0]).list.len() > 0).explode(together)
+        columns, origin = {role: ties[role].alias(column.name) for role, column in columns.items()}, ties["index"]
+
     def locate(row: int) -> tuple[str, str]:
         cells = {role: column[row : row + 1].to_list()[0] for role, column in columns.items() if role in ROLES}
-        return f"{place}{first + row}", "" if all(cell is None for cell in cells.values()) else str(cells)
+        return f"{place}{first + (row if origin is None else origin[row])}", "" if all(
+            cell is None for cell in cells.values()
+        ) else str(cells)
 
     return Rows(columns, locate)
 
@@ -119,7 +127,13 @@ def _series(role: str, values: Any, name: str) -> pl.Series:
         try:
             if values.dtype != object or role not in NODES:
                 return _usable(pl.Series(name, values, nan_to_null=True))
-        except (ImportError, TypeError, ValueError, OverflowError):  # mixed types, or pandas without pyarrow
+        except (
+            ImportError,
+            TypeError,
+            ValueError,
+            OverflowError,
+            NotImplementedError,
+        ):  # mixed types, or pandas without pyarrow
             pass
         values = values.astype(object).where(values.notna(), None)
     elif isinstance(values, pl.Series):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from graphtide.connectors.reading.dates import from_datetimes, from_iso, from_pattern, from_spellings, settle_order
 from graphtide.connectors.reading.options import ReadOptions
+from graphtide.connectors.reading.weights import without_thousands
 from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import DAY, SECOND
@@ -20,6 +21,7 @@ _UNITS = ("s", "ms", "us", "ns")
 _UNIT_LIMITS = np.array([1e10, 1e13, 1e16])  # a number is read in the first unit that puts it between 1653 and 2286
 _EXCEL_EPOCH = 25569  # 1 January 1970, in days as spreadsheets count them
 _DIGIT_DATES = {"%Y%m": r"^(19|20)\d{4}$", "%Y%m%d": r"^(19|20)\d{6}$", "%Y%m%d%H%M%S": r"^(19|20)\d{12}$"}
+_DIGITS = (*_DIGIT_DATES, "%Y")
 
 
 def read_times(column: pl.Series, options: ReadOptions) -> Ints:
@@ -32,7 +34,9 @@ def read_times(column: pl.Series, options: ReadOptions) -> Ints:
     elif column.dtype.is_nested() or column.dtype in (pl.Boolean, pl.Object, pl.Binary, pl.Null):
         pass
     elif spelling and "%" in spelling:
-        times = _filled(from_pattern(_text(column), spelling, options.timezone))
+        times = _filled(
+            from_pattern(_whole(column) if spelling in _DIGITS else _text(column), spelling, options.timezone)
+        )
     elif column.dtype.is_numeric():
         times = _from_numbers(column, options)
     else:
@@ -48,6 +52,11 @@ def _text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars()
 
 
+def _whole(column: pl.Series) -> pl.Series:
+    """pandas writes the year 1990 as 1990.0 if another is missing."""
+    return _text(column).str.replace(r"^(\d+)[.,]0+$", "$1")
+
+
 def _filled(times: pl.Series) -> Ints:
     return (times.fill_null(UNREADABLE) if times.has_nulls() else times).to_numpy()
 
@@ -58,7 +67,11 @@ def _integers(texts: pl.Series) -> pl.Series:
 
 def _fractions(texts: pl.Series) -> pl.Series:
     # Spreadsheets shorten 1767225600 to 1.76723E+09, which has lost the time.
-    return texts.str.replace(",", ".", literal=True).str.replace(r"\.\d{1,5}E\+", "?").cast(pl.Float64, strict=False)
+    return (
+        texts.str.replace(",", ".", literal=True)
+        .str.replace(r"\.\d{1,5}E\+(0[89]|1\d)", "?")
+        .cast(pl.Float64, strict=False)
+    )
 
 
 def _from_text(texts: pl.Series, options: ReadOptions) -> Ints:
@@ -73,7 +86,7 @@ def _from_text(texts: pl.Series, options: ReadOptions) -> Ints:
 
 def _from_other_text(texts: pl.Series, options: ReadOptions) -> Ints:
     times = np.full(len(texts), UNREADABLE)
-    rows = np.arange(len(texts))
+    rows, texts = np.arange(len(texts)), without_thousands(texts, options.decimal)
     for as_number in (_integers, _fractions):
         numbers = as_number(texts)
         if numbers.null_count() < len(numbers):
@@ -124,11 +137,16 @@ def _scaled(values: NDArray[Any], unit: int) -> Ints:
     return np.asarray(values * int(factor) if factor >= 1 else values // 1000)
 
 
-def settle_time_format(sample: pl.Series, name: str) -> str | None:
+def are_serial_dates(numbers: pl.Series) -> bool:
+    """Whether these could be a spreadsheet's dates."""
+    return len(numbers) > 0 and numbers.is_between(_EXCEL_EPOCH, _EXCEL_EPOCH + 100 * 365).all()
+
+
+def settle_time_format(sample: pl.Series, name: str, decimal: str | None = None) -> str | None:
     """What only a whole table can show: the order of day and month, or what its numbers count."""
     if not (sample.dtype == pl.String or sample.dtype.is_numeric()):
         return None
-    texts = _text(sample).drop_nulls().unique(maintain_order=True)
+    texts = without_thousands(_whole(sample).drop_nulls().unique(maintain_order=True), decimal)
     numbers = _fractions(texts).drop_nulls()
     if 2 * len(numbers) <= len(texts):
         return settle_order(texts)
@@ -142,7 +160,7 @@ def settle_time_format(sample: pl.Series, name: str) -> str | None:
     for pattern, shape in shapes.items():
         if from_pattern(texts.filter(texts.str.contains(shape)), pattern, "UTC").count() >= 0.99 * len(numbers):
             return pattern
-    if numbers.is_between(_EXCEL_EPOCH, _EXCEL_EPOCH + 100 * 365).all():
+    if are_serial_dates(numbers):
         raise InputError(
             f"times such as {numbers[0]:g} could be a spreadsheet's dates or seconds:"
             " add --time-format excel or --time-format s"

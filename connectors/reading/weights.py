@@ -22,6 +22,15 @@ def _readings(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     return point.cast(pl.Float64, strict=False), comma.cast(pl.Float64, strict=False)
 
 
+def without_thousands(texts: pl.Series, decimal: str | None) -> pl.Series:
+    """For a column that holds other things than numbers too."""
+    if decimal is None:
+        return texts
+    mark = "[,\\s'’]" if decimal == "point" else "[.\\s'’]"
+    grouped = texts.str.contains(rf"^-?[1-9]\d{{0,2}}({mark}\d{{3}})+([.,]\d*)?$")
+    return texts.str.replace_all(mark, "").zip_with(grouped.fill_null(False), texts) if grouped.any() else texts
+
+
 def read_weights(column: pl.Series, decimal: str | None) -> Floats:
     """NaN marks a value that is no number. An empty one is 1. With no `decimal`, 1,5 is 1.5 but 1,500 is no number."""
     if column.dtype.is_numeric() or column.dtype == pl.Null:
@@ -44,7 +53,7 @@ def settle_decimal(sample: pl.Series, separator: str | None) -> str | None:
     """Which decimal mark a whole table uses. Where the values leave it open, the separator of its fields may tell."""
     if sample.dtype != pl.String:
         return None
-    texts = sample.drop_nulls().unique(maintain_order=True)
+    texts = sample.filter(sample.str.contains(r"[.,]")).unique(maintain_order=True)
     point, comma = _readings(texts)
     if point.null_count() != comma.null_count():
         return "point" if point.null_count() < comma.null_count() else "comma"
@@ -55,4 +64,4 @@ def settle_decimal(sample: pl.Series, separator: str | None) -> str | None:
         return "point"
     if separator == ";" and "," in example:
         return "comma"
-    raise InputError(f"the weight {example!r} could be read two ways: add --decimal point or --decimal comma")
+    raise InputError(f"the number {example!r} could be read two ways: add --decimal point or --decimal comma")

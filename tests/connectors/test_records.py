@@ -1,11 +1,26 @@
 import json
+from functools import cache
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphtide.connectors.reading.options import KINDS
-from graphtide.connectors.records import ReadOptions, decode
+from graphtide.connectors.kafka.decoding import RecordDecoder
+from graphtide.connectors.reading.options import KINDS, ReadOptions
 from graphtide.stream.batch import ADD, REMOVE, SCHEMA
+from support.records import SENT, records_of
+
+
+@cache
+def running_decoder():
+    """One that is past the questions which a topic's first records may raise."""
+    decoder = RecordDecoder(ReadOptions(schema_registry="none"))
+    decoder.decode(records_of([{"source": "a", "target": "b"}]), 0, str)
+    return decoder
+
+
+def decode(payloads, where=str, **options):
+    decoder = RecordDecoder(ReadOptions(**options)) if options else running_decoder()
+    return decoder.decode(records_of(payloads or [b""]).only(slice(len(payloads))), 0, where)
 
 
 def test_payloads_hold_one_object_or_many_and_lend_their_timestamps():
@@ -14,12 +29,12 @@ def test_payloads_hold_one_object_or_many_and_lend_their_timestamps():
         b'{"source": "a", "target": "b", "weight": 2}\n{"source": "c", "target": "d", "time": 3, "op": "REMOVE"}\n',
         b'{\n  "src": 18446744073709551616,\n  "dst": 7.0,\n  "graph": 5\n}',
     ]
-    edges, record, rejects = decode(payloads, [10, 20, 30], str)
+    edges, record, rejects = decode(payloads)
     assert edges.rows() == [
         ("7", "007", 1_000_000, 1, ADD, "default"),
-        ("a", "b", 20, 2, 0, "default"),
+        ("a", "b", SENT * 10**6, 2, 0, "default"),
         ("c", "d", 3_000_000, 1, REMOVE, "default"),
-        ("18446744073709551616", "7", 30, 1, 0, "5"),
+        ("18446744073709551616", "7", SENT * 10**6, 1, 0, "5"),
     ]
     assert (record.tolist(), rejects) == ([0, 1, 1, 2], [])
 
@@ -28,7 +43,7 @@ def test_a_bad_line_costs_only_itself_and_its_reason_holds_no_name():
     good = b'{"source": "a", "target": "b", "time": 1}'
     bad = b'{"source": "secret", "target": "b", "time": "secret"}'
     for broken in ([], [b"secret"]):
-        edges, record, rejects = decode([b"\n".join([good, bad, *broken, good]), b"", good], None, "at {}".format)
+        edges, record, rejects = decode([b"\n".join([good, bad, *broken, good]), b"", good], "at {}".format)
         assert (record.tolist(), edges.schema) == ([0, 0, 2], SCHEMA)
         assert sorted(reject.record.encode() for reject in rejects) == sorted([bad, *broken, b""])
         assert {reject.where for reject in rejects} == {"at 0", "at 1"}
@@ -36,11 +51,11 @@ def test_a_bad_line_costs_only_itself_and_its_reason_holds_no_name():
 
 
 def test_nested_fields_and_no_payloads():
-    options = ReadOptions(columns="source=payer.id,target=payee,time=meta.at")
-    assert decode([b'{"payer": {"id": 1}, "payee": 2, "meta": {"at": 3}}'], None, str, options).edges.rows() == [
+    columns = "source=payer.id,target=payee,time=meta.at"
+    assert decode([b'{"payer": {"id": 1}, "payee": 2, "meta": {"at": 3}}'], columns=columns).edges.rows() == [
         ("1", "2", 3_000_000, 1, 0)
     ]
-    assert decode([], [], str).edges.schema == SCHEMA
+    assert decode([]).edges.schema == SCHEMA
 
 
 VALUES = st.sampled_from(
@@ -87,7 +102,7 @@ OBJECTS = st.fixed_dictionaries(
 )
 def test_every_record_is_accounted_for_and_read_the_same_in_any_batch(payloads):
     def fates(batch):
-        edges, record, rejects = decode(batch, [5] * len(batch), str)
+        edges, record, rejects = decode(batch)
         assert edges.height + len(rejects) == len(batch)
         assert all(reject.kind in KINDS for reject in rejects)
         found = {int(reject.where): reject.kind for reject in rejects}

@@ -76,6 +76,8 @@ SAME = {
     "spaces in json": lambda: lines('{{"source":"{}","target":" {}\\t","time":{}}}'),
     "no-break spaces": lambda: "source,target,time\n" + lines("{}\u00a0,{},{}"),
     "two times": lambda: TABLE.with_columns(timestamp=DATE, time=pl.col("time") - START + 690_000),
+    "ids with exponents": lambda: "source,target,time\n" + lines("{:.1E},{},{}"),
+    "thousands in the time": lambda: "source;target;time\n" + lines("{};{};{:,}").replace(",", "."),
     "zeek": lambda: ZEEK + lines("{2}.000000\tC1\t{0}\t{1}") + "#close\t2024-03-16-00-00-00\n",
     "other actions": lambda: TABLE.with_columns(action=pl.Series(["create", "like", "comment"] * 640)),
 }
@@ -123,6 +125,22 @@ def test_one_message_to_500_people_weighs_one(write, tmp_path):
         ]
     with pytest.raises(InputError, match="100,000 ties"):
         read(write(json.dumps({"source": list(range(5000)), "target": list(range(5000)), "time": 1})))
+
+
+def test_fields_of_one_list_belong_together(write, tmp_path):
+    legs = [{"a": "x", "b": "y", "sum": 2}, {"a": "y", "b": "z", "sum": 3}]
+    orders = [{"order": {"legs": legs}, "ts": 1}, {"order": {"legs": []}, "ts": 2}]
+    pl.DataFrame(orders).write_parquet(parquet := tmp_path / "orders")
+    for path in (write(json.dumps(orders)), parquet):
+        found = read(path, columns="source=order.legs.a,target=order.legs.b,weight=order.legs.sum")
+        assert found == ([("x", "y", 1, 2), ("y", "z", 1, 3)], [])
+
+
+def test_a_matrix_in_a_table_is_named_as_one(write):
+    matrix = nx.to_pandas_adjacency(plain_graph())
+    for text in (matrix.to_csv(), matrix.to_csv(header=False, index=False, sep=" ")):
+        with pytest.raises(InputError, match="this is a matrix"):
+            read(write(text))
 
 
 def test_a_comma_may_be_part_of_a_name(write):
@@ -235,11 +253,12 @@ def plain_graph():
         nx.write_graphml,
         nx.write_gml,
         nx.write_pajek,
+        nx.write_edgelist,
         lambda graph, path: scipy.io.mmwrite(path, nx.to_scipy_sparse_array(graph), symmetry="symmetric"),
         lambda graph, path: nx.to_pandas_edgelist(graph).to_csv(path),
         lambda graph, path: path.write_text(nx.to_pandas_edgelist(graph).to_json(orient="records")),
     ],
-    ids=["gexf", "graphml", "gml", "pajek", "matrix market", "csv", "json"],
+    ids=["gexf", "graphml", "gml", "pajek", "edge list", "matrix market", "csv", "json"],
 )
 def test_a_graph_with_no_time_is_one_snapshot(save, tmp_path):
     save(graph := plain_graph(), path := tmp_path / "graph.mtx")
@@ -258,6 +277,25 @@ def test_pairs_alone_and_pajek_in_several_sections(write):
     assert sorted(read(pajek)[0]) == [("2", "3", 0, 1), ("Ann Lee", "2", 0, 2.5), ("Ann Lee", "3", 0, 1)]
     with pytest.raises(InputError, match="cannot read the file as GraphML"):
         read(write("<graphml><graph>"))
+
+
+def test_gexf_as_gephi_writes_it(write):
+    path = write("""<?xml version='1.0' encoding='UTF-8'?>
+    <gexf xmlns="http://gexf.net/1.3" version="1.3" xmlns:viz="http://gexf.net/1.3/viz">
+      <graph defaultedgetype="directed" timeformat="datetime" timerepresentation="timestamp" mode="dynamic">
+        <attributes class="edge" mode="dynamic"><attribute id="weight" title="Weight" type="double"/></attributes>
+        <nodes><node id="0" label="Ann"/><node id="1" label="Bob"/><node id="2" label="Cy"/></nodes>
+        <edges>
+          <edge id="0" source="0" target="1">
+            <spells><spell timestamp="1970-01-01T00:00:01Z"/><spell timestamp="1970-01-01T00:00:03Z"/></spells>
+          </edge>
+          <edge id="1" source="1" target="2">
+            <attvalues><attvalue for="weight" value="2.5" timestamp="1970-01-01T00:00:02Z"/></attvalues>
+          </edge>
+        </edges>
+      </graph>
+    </gexf>""")
+    assert batch(path).rows() == [("Ann", "Bob", 1, 1, 0), ("Bob", "Cy", 2, 2.5, 0), ("Ann", "Bob", 3, 1, 0)]
 
 
 TIES = [("a", "b", 0, 4), ("b", "c", 1, 2), ("a", "c", 2, None), ("b", "c", 3, 5)]
@@ -317,6 +355,7 @@ def test_the_same_lasting_ties(way, write):
     ("header", "length"),
     [
         ("duration", "5400"),
+        ("duration", '"5,400"'),
         ("Duration (min)", "90"),
         ("duration_ms", "5400000"),
         ("duration", "1:30:00"),
@@ -391,6 +430,18 @@ def test_the_suggested_columns_are_the_right_ones(pattern, rows, write):
         rows,
         [],
     )
+
+
+def test_a_year_may_be_a_float(write):
+    assert read(write("u,v,year\na,b,1971.0\n"))[0] == [("a", "b", 365 * DAY, 1)]
+
+
+def test_a_word_that_is_no_op_among_ops_is_set_aside_and_an_unfamiliar_pair_is_asked_about(write):
+    rows, rejects = read(write("u,v,t,action\n" + "a,b,1,add\n" * 20 + "a,b,2,remvoe\n"))
+    assert (len(rows), [reject.kind for reject in rejects]) == (20, ["op"])
+    with pytest.raises(InputError, match="--columns op=type"):
+        read(path := write("u,v,t,type\na,b,1,up\na,b,2,down\n"))
+    assert batch(path, columns="op=type")["op"].to_list() == [ADD, REMOVE]
 
 
 def test_a_measured_time_is_not_taken_for_the_clock(write):

@@ -13,38 +13,24 @@ import fastavro
 import numpy as np
 import pytest
 from confluent_kafka.serialization import MessageField
-from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from graphtide.connectors.kafka.avro import Avro
 from graphtide.connectors.kafka.decoding import RecordDecoder
 from graphtide.connectors.kafka.protobuf import Protobuf
-from graphtide.connectors.kafka.records import _WholeBatch, unpack
 from graphtide.connectors.kafka.registry import RegistryUnavailableError
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import ADD, EXPIRE, REMOVE
 from support import needs
 from support.broker import free_port
+from support.records import SENT, records_of
 from support.registry import Gateway, shared_registry
 from support.serializers import AVRO, MILLISECONDS, compiled, edge_writer, record, serializer
 
-SENT, NOON = 1_700_000_000, datetime(2024, 3, 4, 12, tzinfo=UTC)
+NOON = datetime(2024, 3, 4, 12, tzinfo=UTC)
 AT_NOON = int(NOON.timestamp())
 EDGE = {"source": "a", "target": "b", "time": NOON, "weight": 2.0, "graph": "g"}
 ROW = ("a", "b", AT_NOON, 2, 0, "g")
-
-
-def as_bytes(value):
-    return value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
-
-
-def records_of(messages):
-    """Each is a value, or a tuple of a value, a key and headers."""
-    builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1 << 30)
-    for offset, message in enumerate(messages):
-        value, key, headers = (*message, [])[:3] if isinstance(message, tuple) else (message, None, [])
-        builder.append(offset, SENT * 1000, as_bytes(key), as_bytes(value), headers)
-    return unpack(list(_WholeBatch(builder.build())), 0)
 
 
 class Topic:
