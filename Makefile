@@ -6,16 +6,23 @@ FOUND := $(shell for name in python3 python python3.14 python3.13 python3.12 pyt
 PYTHON ?= $(or $(FOUND),$(error Python 3.11 or later was not found; name it with PYTHON=/path/to/python))
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+SERVICE_TESTS := tests/cli/service tests/deploy tests/connectors/test_ledger.py
 
-.PHONY: demo test check broker cluster constraints
+.PHONY: demo test test-library test-service check broker cluster constraints
 
 demo: .venv/installed
 	$(BIN)/graphtide demo
 
+# The service's tests mostly wait for brokers, so `make -j2 test` runs the two halves side by side.
+test: test-library test-service
+
 # The doctests are found through the installed package, as core/ may not be imported under its folder's name.
-test: .venv/installed-dev
+test-library: .venv/installed-dev
 	$(BIN)/pytest --pyargs graphtide --doctest-modules
-	$(BIN)/pytest tests
+	$(BIN)/pytest tests $(SERVICE_TESTS:%=--ignore=%)
+
+test-service: .venv/installed-dev
+	$(BIN)/pytest $(SERVICE_TESTS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from graphtide.core.arrays import Ints
 from graphtide.stream import watermark
 from graphtide.stream.batch import DEFAULT_GRAPH
 from graphtide.stream.progress import Progress
@@ -50,7 +51,7 @@ class Gap(msgspec.Struct):
     rows_before: int  # in the last window before it
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Intake:
     """Where the verdicts on a graph's rows are reported."""
 
@@ -106,27 +107,28 @@ class Timeline:
 
     def admit(self, rows: Rows, lane: int, intake: Intake) -> Iterator[tuple[int, int]]:
         """File rows. Yields each window that is due, with the row that made it so: `take` it before going on."""
-        state, verdicts, start = self.watermarks[lane], np.empty(len(rows), np.int64), 0
-        self._catch_up(lane, intake)
+        count, start = len(rows.stamps), 0
+        verdicts = np.empty(count, np.int64)
+        if self.passed[lane] < self.closed:
+            self._catch_up(lane, intake)
         if len(self.passed) > 1:
-            self._vote_together(rows)
-        while start < len(rows):
-            before, votes = state["mark"].item(), state["votes"]
-            stop, move, runs = watermark.vote(rows.stamps, start, self.watermarks, lane, verdicts)
-            if move != STAY or state["votes"] != votes:
+            self._vote_together(rows.stamps, verdicts)
+        while start < count:
+            stop, move, before, runs, voted = watermark.vote(rows.stamps, start, self.watermarks, lane, verdicts)
+            if voted:
                 self.heard[lane] += 1
                 self.vouched[lane] = NEVER
-            if runs == 1 and verdicts[start] > HELD:
-                self.open[verdicts.item(start)].add(rows.edges.slice(start, stop - start))
+            if runs == 1 and (window := verdicts.item(start)) > HELD:
+                self.open[window].add(rows.edges if stop - start == count else rows.edges.slice(start, stop - start))
                 intake.accept(stop - start)
             else:
                 part, judged = rows.slice(start, stop), verdicts[start:stop]
-                mark = before if before != NEVER else int(part.stamps[np.argmax(part.stamps[:, MARK] != NEVER), MARK])
                 self._file(part.edges, judged, intake)
-                self._file_late(part.filter(judged == LATE), mark, intake)
+                self._file_late(part.filter(judged == LATE), before, intake)
                 if len(held := part.filter(judged == HELD)):
                     self.held[lane].fresh.append(held)
             if move != STAY:
+                state = self.watermarks[lane]
                 if move == REWIND:
                     self._rewind(lane, before)
                 self._release(lane, before, intake, wait=move != FLUSH and (move != STEP or state["jump_score"] > 0))
@@ -186,7 +188,7 @@ class Timeline:
         self.vouched += [NEVER] * len(added)
         self.heard += [0] * len(added)
 
-    def _file(self, edges: pl.DataFrame, windows: np.ndarray, intake: Intake) -> None:
+    def _file(self, edges: pl.DataFrame, windows: Ints, intake: Intake) -> None:
         """Put rows in their windows, but for those with another verdict. Rows that are in order are not copied."""
         if np.count_nonzero(windows[1:] < windows[:-1]):
             order = np.argsort(windows, kind="stable")
@@ -256,12 +258,14 @@ class Timeline:
                 self.passed[which] = self.closed
                 self._release(which, before, intake, wait=True)
 
-    def _vote_together(self, rows: Rows) -> None:
-        which, verdicts, row = len(self.passed), np.empty(len(rows), np.int64), 0
-        self._catch_up(which)
-        while row < len(rows):
-            row, _, _ = watermark.vote(rows.stamps, row, self.watermarks, which, verdicts)
-            self.watermarks["held"][which] = 0
+    def _vote_together(self, stamps: Ints, verdicts: Ints) -> None:
+        which, row = len(self.passed), 0
+        if self.watermarks["mark"].item(which) < self.closed:
+            self._catch_up(which)
+        while row < len(stamps):
+            row, move, *_ = watermark.vote(stamps, row, self.watermarks, which, verdicts)
+            if move != STAY:
+                self.watermarks["held"][which] = 0
 
     def _rewind(self, lane: int, before: int) -> None:
         """Follow a lane back into the windows that it skipped, unless the graph has been through them meanwhile."""

@@ -31,8 +31,9 @@ from graphtide.stream.windows import Rows, Trace, reordered, stacked
 
 Where = Callable[[int], str]
 
-# A slice keeps its whole batch alive, so open windows are copied out after this many rows, or a multiple of theirs.
-_REPACK_ROWS, _REPACK_MULTIPLE = 1_000_000, 4
+# A slice keeps its whole batch alive, so open windows are copied out this often. Rows that are set aside count
+# several times, since a flood of them would otherwise be kept by the few rows between.
+_REPACK_ROWS, _SET_ASIDE_WEIGHT = 4_000_000, 4
 _DEFAULTS = Settings()
 
 
@@ -77,8 +78,7 @@ class Tracker:
         self.graphs: dict[str, TrackedGraph] = {}
         self.excluded: dict[str, tuple[str, str]] = {}  # graphs that take no rows: "suspended" or "dropped", and why
         self.isolate_failures = False  # suspend a graph whose engine raises, so that the others go on
-        self._rows = self._repacked = 0
-        self._any_set_aside = False
+        self._rows = self._unpacked = 0
 
     @property
     def grid(self) -> Grid:
@@ -120,8 +120,9 @@ class Tracker:
                 intake.refuse("too_many_graphs", rows)
         progress.outcomes += [outcome for _, outcome in sorted(closed, key=itemgetter(0))]
         self._suspend_failed(progress)
-        self._any_set_aside |= bool(progress.late or progress.rejects)
-        if self._rows - self._repacked > _REPACK_ROWS and (len(self.graphs) > 1 or self._any_set_aside):
+        self._unpacked += batch.height * (len(self.graphs) > 1)
+        self._unpacked += _SET_ASIDE_WEIGHT * (len(progress.late) + len(progress.rejects))
+        if self._unpacked > _REPACK_ROWS:
             self._repack()
         return progress
 
@@ -161,7 +162,7 @@ class Tracker:
     def restore(cls, stored: bytes) -> Self:
         state = decode_tracker(stored)
         tracker = cls(state.plan)
-        tracker._rows = tracker._repacked = state.rows
+        tracker._rows = state.rows
         tracker.excluded, start = state.excluded, 0
         for name, timeline, engine in state.graphs:
             graph = tracker.graphs[name] = TrackedGraph(restore_timeline(timeline, state.edges.slice(start)))
@@ -176,7 +177,7 @@ class Tracker:
         if graph.engine is not None and graph.changed:
             graph.saved_engine = graph.engine.save()
         self.excluded[name] = "suspended", reason
-        self._repacked = NEVER
+        self._unpacked += _REPACK_ROWS
         return Suspension(name, reason, codec.encode(self._stored({name: graph}, {})))
 
     def resume(self, state: bytes) -> None:
@@ -304,7 +305,7 @@ class Tracker:
         for buffer in buffers:
             buffer.replace(table.slice(start, buffer.rows))
             start += buffer.rows
-        self._repacked, self._any_set_aside = self._rows + max(_REPACK_MULTIPLE * start - _REPACK_ROWS, 0), False
+        self._unpacked = 0
 
 
 def _last_window(timeline: Timeline) -> int:

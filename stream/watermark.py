@@ -75,16 +75,17 @@ def new_watermarks(count: int) -> Watermarks:
 
 
 @no_alloc_kernel
-def vote(stamps: Ints, row: int, states: Watermarks, which: int, verdicts: Ints) -> tuple[int, int, int]:
+def vote(stamps: Ints, row: int, states: Watermarks, which: int, verdicts: Ints) -> tuple[int, int, int, int, bool]:
     """Judge rows from `row` on, up to one that makes a move.
 
-    Returns the next row, the move, and how many runs of equal verdicts there were.
+    Returns the next row, the move, the mark before it, the runs of equal verdicts, and whether any row voted.
     """
     state, first, runs, move = states[which], row, 0, STAY
+    before, voted = state["mark"], False
     while row < len(stamps) and move == STAY:
         window, mark = stamps[row, WINDOW], stamps[row, MARK]
         if state["mark"] == NEVER and mark != NEVER:
-            state["mark"] = state["gap_end"] = mark
+            before = state["mark"] = state["gap_end"] = mark
             state["gap_moves"] = START_WINDOWS
         behind = window < state["mark"]
         verdict = LATE if behind else window
@@ -95,7 +96,7 @@ def vote(stamps: Ints, row: int, states: Watermarks, which: int, verdicts: Ints)
                 verdict = HELD
                 state["held"] += 1
             if in_gap or window >= state["mark"] - LATE_WINDOWS:
-                previous = state["last_mark"]
+                previous, voted = state["last_mark"], True
                 _count(state, stamps[row, TIME], window, mark, in_gap)
                 move = _decide(state, window, previous)
             if move == STAY and state["held"] >= HELD_LIMIT:
@@ -103,7 +104,7 @@ def vote(stamps: Ints, row: int, states: Watermarks, which: int, verdicts: Ints)
         runs += row == first or verdict != verdicts[row - 1]
         verdicts[row] = verdict
         row += 1
-    return row, move, runs
+    return row, move, before, runs, voted
 
 
 @inline_kernel

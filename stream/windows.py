@@ -53,7 +53,7 @@ class WindowBuffer:
         self._measured = len(self.loose)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rows:
     """Rows with their stamps. Their origins are looked up only if they are set aside, or outlast their batch."""
 
@@ -78,7 +78,7 @@ class Rows:
         return self.take(np.flatnonzero(chosen))
 
     def slice(self, start: int, stop: int) -> "Rows":
-        if stop - start == len(self):
+        if stop - start == len(self.stamps):
             return self
         edges = self.edges.slice(start, stop - start)
         return Rows(edges, self.stamps[start:stop], lambda rows: self.trace(rows + start))

@@ -1,5 +1,6 @@
 import json
 import warnings
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -248,3 +249,13 @@ def test_foreign_bytes_and_later_versions_are_refused():
         Tracker.restore(b"hello")
     with pytest.raises(InputError, match="later release"):
         Tracker.restore(msgspec.msgpack.encode({"version": 99}))
+
+
+def test_version_1_keeps_its_lanes_open_windows_and_undecided_rows():
+    """Saved by 0.1.1 after x's seconds 0 to 34 and a row of 2099 in lane 0, and x's 0 to 4 and y's 0 to 14 in 1."""
+    tracker = Tracker.restore((Path(__file__).with_name("timelines") / "format-1.tracker").read_bytes())
+    steps = [tracker.feed(batch(range(5, 26), ["x"] * 21), lane=1)]
+    assert windows(*steps) == [("x", 0, 20), ("x", 10, 20)]
+    steps = [tracker.feed(batch(range(35, 46), ["x"] * 11)), tracker.finish()]
+    assert windows(*steps) == [("y", 0, 10), ("y", 10, 5), ("x", 20, 16), ("x", 30, 10), ("x", 40, 6)]
+    assert [(row.where, row.kind) for step in steps for row in step.rejects] == [("event 36", "future")]

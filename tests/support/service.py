@@ -97,9 +97,9 @@ class Process:
 class Service:
     """An input topic, an output topic, a state folder, and the workers started on them."""
 
-    def __init__(self, broker, folder, partitions):
+    def __init__(self, broker, folder, partitions, **configs):
         self.broker, self.folder, self.partitions = broker, folder, partitions
-        self.input, self.output = broker.topic(partitions), broker.topic(2)
+        self.input, self.output = broker.topic(partitions, **configs), broker.topic(2)
         self.address, self.state = broker.address(self.input), folder / "state"
         self.group = f"graphtide.{self.input}.{self.output}"
         self.workers = []
@@ -191,6 +191,6 @@ def commit_times(worker):
 def serve(tmp_path):
     """Call it with a number of partitions."""
     with ExitStack() as stack:
-        yield lambda partitions=1, broker=None: stack.enter_context(
-            Service(broker or shared_broker(), tmp_path, partitions)
+        yield lambda partitions=1, broker=None, **configs: stack.enter_context(
+            Service(broker or shared_broker(), tmp_path, partitions, **configs)
         )

@@ -253,18 +253,13 @@ def test_a_wrong_scram_password_gives_one_true_line_and_a_rotated_one_is_read_ag
 
 
 def test_a_compacted_topic_with_an_empty_control_batch(serve):
-    service, edges = serve(), stream(6)
     compact = {
         "cleanup.policy": "compact",
         "segment.ms": "50",
         "min.cleanable.dirty.ratio": "0",
         "delete.retention.ms": "0",
     }
-    service.input = service.broker.topic(**compact)
-    service.address, service.group = (
-        service.broker.address(service.input),
-        f"graphtide.{service.input}.{service.output}",
-    )
+    service, edges = serve(**compact), stream(6)
     lines, sent = as_json_lines(edges), 0
     with service.broker.producer(transactional_id=service.input) as aborting, service.broker.producer() as producer:
         aborting.init_transactions()
