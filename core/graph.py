@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from graphtide.core.arrays import Ends, Floats, Ints, Nodes, Weights
-from graphtide.core.compiled import inner, tight
+from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.parallel import in_halves
 
 TABLE_LIMIT = 1 << 21  # cells
@@ -56,13 +56,13 @@ class Groups(NamedTuple):
         return parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
 
 
-@inner
+@inline_kernel
 def row(starts: Ints, node: int) -> range:
     """The places of a node's ties. Unsigned, like the neighbours, which spares every look-up a test for negatives."""
     return range(np.uint32(starts[node]), np.uint32(starts[node + 1]))
 
 
-@inner
+@inline_kernel
 def lane(tie: int) -> np.uint32:
     """Which of several copies of a sum a tie goes to. With only one, each addition would wait for the last."""
     return np.uint32(tie & LANES - 1)
@@ -79,7 +79,7 @@ def trimmed(graph: Graph) -> Graph:
     return Graph(starts, neighbours[:end], weights[:end])
 
 
-@inner
+@inline_kernel
 def sum_of(values: Floats | Weights) -> float:
     """numba's own sum takes far longer to compile."""
     total = 0.0
@@ -95,7 +95,7 @@ def totals(labels: Nodes, count: int, values: Floats | None = None) -> Floats:
     return sums
 
 
-@tight
+@no_alloc_kernel
 def _add_up(labels: Nodes, values: Floats, sums: Floats) -> None:
     for node in range(labels.size):
         if labels[node] != NOWHERE:
@@ -107,6 +107,17 @@ def per_node(values: NDArray[Value], labels: Nodes, elsewhere: float) -> NDArray
     padded = np.empty(values.size + 1, values.dtype)
     padded[:-1], padded[-1] = values, elsewhere
     return padded.take(labels)
+
+
+def only(labels: Nodes, wanted: Bools) -> Nodes:
+    """The `wanted` labels numbered from 0 in their order, and NOWHERE for the others."""
+    return per_node(np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32), labels, NOWHERE)
+
+
+def compact(labels: Nodes) -> tuple[Nodes, int]:
+    """The labels without gaps, and how many there are."""
+    used = totals(labels, int(labels.max(initial=NOWHERE)) + 1) > 0
+    return only(labels, used), int(np.count_nonzero(used))
 
 
 def overlaps(first: Nodes, second: Nodes) -> tuple[Ints, Ints, Ints]:
@@ -121,7 +132,7 @@ def group(labels: Nodes, count: int) -> Groups:
     return Groups(starts, nodes[: _fill_groups(labels, starts, nodes)])
 
 
-@tight
+@no_alloc_kernel
 def _fill_groups(labels: Nodes, starts: Ints, nodes: Nodes) -> int:
     for label in labels:
         if label != NOWHERE:
@@ -134,7 +145,7 @@ def _fill_groups(labels: Nodes, starts: Ints, nodes: Nodes) -> int:
     return members
 
 
-@inner
+@inline_kernel
 def reserve(starts: Ints) -> int:
     """Turn the size of row r, at `starts[r + 1]`, into a cursor that filling the row takes to its end."""
     total = 0
@@ -154,7 +165,7 @@ def new_tally(count: int) -> Tally:
     return Tally(np.zeros(count + 1), np.empty(count + 2, np.int32))
 
 
-@inner
+@inline_kernel
 def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally, met: int) -> int:
     """Add a node's ties to a tally that has met `met` labels, and return how many it has met then."""
     for tie in row(graph.starts, node):
@@ -182,7 +193,7 @@ def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
     return trimmed(small)
 
 
-@tight
+@no_alloc_kernel
 def _tabulate(graph: Graph, labels: Nodes, first: int, last: int, table: Floats) -> None:
     """A row of the table has the lanes for the ties inside, then a column for NOWHERE and one for each label."""
     for node in range(first, last):
@@ -194,7 +205,7 @@ def _tabulate(graph: Graph, labels: Nodes, first: int, last: int, table: Floats)
                 sums[np.uint32(lane(tie) if other == label else LANES + 1 + other)] += graph.weights[tie]
 
 
-@tight
+@no_alloc_kernel
 def _compress(tables: Floats, small: Graph) -> None:
     end = 0
     for label in range(tables.shape[1]):
@@ -209,7 +220,7 @@ def _compress(tables: Floats, small: Graph) -> None:
         small.starts[label + 1] = end
 
 
-@tight
+@no_alloc_kernel
 def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: Tally) -> None:
     end = 0
     for label in range(groups.starts.size - 1):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Floats, Ints, Nodes
-from graphtide.core.compiled import inner, kernel
+from graphtide.core.compiled import inline_kernel, kernel
 
 LARGEST_AMOUNT = 1e280  # of one event, so that no sum overflows
 
@@ -55,7 +55,7 @@ def keys_of(sources: Nodes, targets: Nodes) -> Ints:
     return keys
 
 
-@inner
+@inline_kernel
 def ends(key: int) -> tuple[int, int]:
     """The lower and the higher node of a key, or of an array of keys."""
     return key >> 32, key >> 1 & 0x7FFFFFFF
@@ -109,7 +109,7 @@ def _sum_runs(keys: Ints, amounts: Floats) -> tuple[Ints, Ints, Floats]:
     return distinct, counts, sums
 
 
-@inner
+@inline_kernel
 def _exact_sum(amounts: Floats, first: int, last: int, largest: float) -> float:
     """Each term is cut into two parts, rounded so that the parts add up without error, in any order."""
     if last - first == 1:

@@ -2,36 +2,28 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Floats, Ints, Nodes
-from graphtide.core.boundaries.merging import mingling
-from graphtide.core.boundaries.regions import with_fringe
-from graphtide.core.graph import NOWHERE, contract, group, totals
-from graphtide.stream import codec
-from graphtide.stream.events import AnyEvent
-from graphtide.stream.model.chronicle import Chronicle, Standing
-from graphtide.stream.model.course import Course, Prediction
-from graphtide.stream.model.evolution import evolve
-from graphtide.stream.model.lineage import Lineage, Transition, community_name
-from graphtide.stream.model.lull import Lull
-from graphtide.stream.model.memory import SHORTEST, Memory
-from graphtide.stream.model.names import Names
-from graphtide.stream.model.narrator import Narrator
-from graphtide.stream.model.partition import Partition
-from graphtide.stream.model.phases import Detector, Verdict
-from graphtide.stream.model.seeds import NOBODY, Followed, SeedSearch, spread_forgetting
-from graphtide.stream.model.silence import present
-from graphtide.stream.model.snapshots import Edges, LastingTies, edges_of, snapshot_table
-from graphtide.stream.model.watch import Watch
+from graphtide.core.arrays import Nodes
+from graphtide.core.changes.history import DATING, EVIDENCE_POWER, Segment
+from graphtide.core.graph import NOWHERE, group, totals
+from graphtide.stream.formats import decode_engine, encode_engine
+from graphtide.stream.model import seeds
+from graphtide.stream.model.community_graph import speed
+from graphtide.stream.model.event_builder import EventBuilder
+from graphtide.stream.model.lineage import Lineage, community_name
+from graphtide.stream.model.phase_log import PastPartition, PhaseLog, phase_name
+from graphtide.stream.model.phases import Finding
+from graphtide.stream.model.selection import AMOUNT_POWER, LOOK_BACK
+from graphtide.stream.model.snapshots import snapshot_of, snapshot_table
+from graphtide.stream.model.state import EngineState, Model
+from graphtide.stream.model.step import Step, step
 from graphtide.stream.outcome import Figures, Outcome, Window
 from graphtide.stream.settings import Settings
 
-SWEEP_EVERY = 8  # windows between looks for nodes that nothing refers to
-WASTE = 0.05  # the share of such nodes from which they are dropped
+GROWTH = 1.25  # of the number of names, after which those that nothing refers to are dropped
 
 # glibc hands freed memory back, at a page fault for each 4 kB that the next window needs again, until it has once freed
 # a block this large.
@@ -40,168 +32,149 @@ np.empty(31 << 20, np.uint8)
 
 @dataclass
 class Engine:
-    """One graph's whole state. The fields, and those of their classes, are the format of a checkpoint."""
-
     graph: str
     settings: Settings
-    names: Names = field(default_factory=Names)
-    lasting: LastingTies = field(default_factory=LastingTies)
-    lull: Lull = field(default_factory=Lull)
-    memory: Memory = field(default_factory=Memory)
-    watch: Watch = field(default_factory=Watch)
-    lineage: Lineage = field(default_factory=Lineage)
-    followed: Followed = field(default_factory=Followed)
-    detector: Detector = field(default_factory=Detector)
-    chronicle: Chronicle = field(default_factory=Chronicle)
-    course: Course = field(default_factory=Course)
-    listed: np.ndarray = field(default_factory=NOBODY.copy)  # each node's label as it is published
-    windows: int = 0
+    state: EngineState = field(default_factory=EngineState)
+
+    def __post_init__(self) -> None:
+        self._listing = self.state.model.listing()
 
     @property
     def remembered_since(self) -> int | None:
         """The time of the oldest evidence that is kept. It changes only when a window closes."""
-        return self.chronicle.notes[-1].start if self.chronicle.notes else None
+        return self.state.model.store.start
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly, of all that is held."""
+        state = self.state
+        of_nodes = sum(column.nbytes for column in state.model.membership) + 3 * state.names.table.estimated_size()
+        return state.model.store.nbytes + int(of_nodes) + 2 * state.lasting.pairs.nbytes
 
     def retune(self, settings: Settings) -> None:
-        """Take new seeds, sensitivity or min_size, keeping all state. `memory` and `only_seeds` may not change."""
+        """Take other settings, keeping all state."""
         self.settings = settings
 
     def save(self) -> bytes:
-        return codec.encode(self)
+        return encode_engine(self.graph, self.settings, self.state)
 
     @classmethod
     def restore(cls, stored: bytes) -> "Engine":
-        return codec.decode(stored, cls)
+        return cls(*decode_engine(stored))
 
     def close(self, window: Window) -> Outcome:
-        """Take the next window that has rows."""
-        self.windows += 1
-        if self.windows % SWEEP_EVERY == 0:
+        """Take the next window that has rows. Those from before its start are evidence about their own time."""
+        state = self.state
+        state.windows += 1
+        if len(state.names) > GROWTH * state.names_kept:
             self._drop_forgotten()
-        had_ties = self.lasting.pairs.size > 0
-        edges = edges_of(window.edges, self.names, self.lasting)
-        is_lasting = had_ties or self.lasting.pairs.size > 0
-        if (is_lasting or edges[0].size) and (due := self.lull.pool(edges, may_wait=not is_lasting)):
-            told, verdict, speed = self._weigh(window, due)
-        else:
-            told, verdict, speed = [], Verdict(0.0, self.detector.threshold(self.settings.sensitivity)), 0.0
+        pairs, late, is_lasting = snapshot_of(window, state.names, state.lasting)
+        model, membership = state.model, state.model.membership.grown(len(state.names))
+        amount_power = min(model.selection.setting.value(AMOUNT_POWER), EVIDENCE_POWER)
+        store = model.store.with_late(*late, amount_power) if late[0].size else model.store
+        store = store.pooled(pairs, state.windows, window.start)
+        phases = model.phases if model.phases.first_window else PhaseLog(1, window.start, state.windows)
+        state.model = model._replace(store=store, membership=membership, phases=phases)
+        builder = EventBuilder(self.graph, window, state.windows, state.names, membership.shares)
+        oldest = state.windows + 1 - (self.settings.memory or state.windows)
+        if stepped := store.stepped(window.end, oldest, amount_power, at_once=is_lasting):
+            heard_late = Segment.of(store.pool.late, amount_power, 0, 0)
+            builder = self._step(window, state.model._replace(store=stepped), heard_late, is_lasting)
         figures = Figures(
             edge_events=window.edges.height,
-            nodes=self.memory.population,
-            communities=0 if self.settings.only_seeds else len(self.lineage.living),
-            rank=self.chronicle.rank,
-            strength=round(verdict.strength, 3),
-            threshold=round(verdict.threshold, 3),
-            speed=round(speed, 4),
-            phase=self.chronicle.phase,
+            nodes=state.model.last_fit.population,
+            communities=0 if self.settings.only_seeds else len(state.model.lineage.living),
+            rank=state.model.last_fit.rank,
+            strength=round(state.strength, 3),
+            threshold=round(state.threshold, 3),
+            speed=round(state.speed, 4),
+            phase=phase_name(state.model.phases.number),
         )
-        listed = NOBODY if self.settings.only_seeds else self.listed
-        memberships = partial(_memberships, self.names.column, listed, self.lineage.ids(), self.followed.members)
-        snapshot = partial(snapshot_table, self.names.column, edges)
-        return Outcome(self.graph, window.start, window.end, tuple(told), figures, memberships, snapshot)
+        lineage = Lineage() if self.settings.only_seeds else Lineage(state.model.lineage.living)
+        listing = self._listing if lineage.living else seeds.NOBODY
+        return Outcome(
+            self.graph,
+            window.start,
+            window.end,
+            tuple(builder.events),
+            figures,
+            memberships=partial(_memberships, state.names.column, listing, lineage, state.followed),
+            communities=partial(_communities, listing, lineage),
+            snapshot=partial(snapshot_table, state.names.column, pairs),
+        )
 
-    def _weigh(self, window: Window, edges: Edges) -> tuple[list[AnyEvent], Verdict, float]:
-        memory, settings = self.memory, self.settings
-        snapshot, shares = memory.absorb(edges, len(self.names), self._longest_memory(edges))
-        before = Standing(memory.nodes.home, self.lineage.ids())
-        halves = np.where(before.labels == NOWHERE, NOWHERE, 2 * before.labels + memory.nodes.lean)
-        flows = contract(snapshot, halves, 2 * before.ids.size)
-        speed, predictions = self.course.observe(before.ids, flows, settings.sensitivity)
-
-        found = self.names.find([seed.nodes for seed in settings.seeds])
-        seeds = {seed.name: nodes for seed, nodes in zip(settings.seeds, found, strict=True)}
-        partition = self._evolve(shares, found, mingling(flows))
-        evidence, labels = partition.evidence, partition.labels
-        homes = with_fringe(evidence, partition.regions, labels) if partition.whole_graph else labels
-        memory.nodes.home, self.listed = labels, present(partition, homes, self.listed)
-        memory.learn_shares(shares)
-        transitions = self.lineage.succeed(before.labels, labels, self.listed, partition.lasted, memory.tick)
-        self.lineage.hear(totals(labels, partition.count, shares) > 0, memory.tick)
-        self.chronicle.note(window.start, partition, any(not transition.is_resize for transition in transitions))
-
-        narrator = Narrator(self.graph, window, self.names, partition.regions.inside, memory.nodes.usual)
-        self._tell_of_communities(transitions, predictions, narrator)
-        if seeds or self.followed.members:
-            for move in self.followed.update(seeds, homes, self.listed, SeedSearch(partition, settings.min_size)):
-                narrator.seed_move(move, evidence)
-        verdict = self.detector.judge(partition, before.labels, settings.sensitivity)
-        if change := verdict.change:
-            self.chronicle.summarise(memory, before, change.difference.span, self.course, narrator)
-            self.course.new_phase(change.difference.span)
-            after = Standing(labels, self.lineage.ids())
-            self.chronicle.turn(memory, before, after, change, verdict.threshold, narrator)
-        memory.shed(evidence, partition.count)
-        return narrator.events, verdict, speed
-
-    def _longest_memory(self, edges: Edges) -> int:
-        """Lasting ties are all in the newest snapshot, so older ones serve only to date a change."""
-        if not edges[0].size:
-            return 1  # the last tie was removed
-        mostly_lasting = 2 * self.lasting.pairs.size > edges[0].size
-        return min(self.settings.memory, SHORTEST) if mostly_lasting else self.settings.memory
-
-    def _evolve(self, shares: Floats, seeds: list[Nodes], may_merge: bool) -> Partition:
-        """Forget what the newest window contradicts, then move the boundaries on what is left."""
-        settings, living = self.settings, self.lineage.living
-        lasted, heard = np.array([(each.lasted, each.heard) for each in living], np.int64).reshape(-1, 2).T
-        partition = Partition(self.memory, lasted, whole_graph=not settings.only_seeds)
-        doubt, reach = self.watch.doubt(settings.sensitivity), self.memory.nodes.reach.copy()
-        granted = self.lineage.granted()
-        partition.asleep = (totals(partition.labels, lasted.size, shares) == 0) & (self.memory.tick - heard <= granted)
-        review = self.watch.review(partition, shares, granted, doubt)
-        self.chronicle.gallery.restore(partition, doubt)
-        if settings.only_seeds:
-            spread_forgetting(partition, reach)
-            may_merge |= SeedSearch(partition, settings.min_size).plant(seeds, doubt)
-        evolve(partition, doubt, settings.min_size, may_merge and not partition.restored)
-        if settings.only_seeds:
-            seeded = totals(partition.labels[np.concatenate([NOBODY, *seeds])], partition.count) > 0
-            partition.release(~seeded & (partition.regions.size > 0))
-        if review:
-            self.watch.learn(review, partition)
-        partition.close()
-        return partition
-
-    def _tell_of_communities(
-        self, transitions: list[Transition], predictions: list[Prediction], narrator: Narrator
-    ) -> None:
-        ended = [each for each in transitions if each.kind in ("merge", "split", "death")]
-        reshaped = {identity for each in ended for identity in (each.community, *each.others)}
-        if reshaped:
-            self.course.forget(sorted(reshaped))
-        if self.settings.only_seeds:
-            return
-        for transition in transitions:
-            narrator.transition(transition)
-        for prediction in predictions:
-            if reshaped.isdisjoint(prediction.communities):
-                narrator.forecast(prediction)
+    def _step(self, window: Window, before: Model, late: Segment, is_lasting: bool) -> EventBuilder:
+        state, settings = self.state, self.settings
+        wanted = {seed.name: seed.nodes for seed in settings.seeds}
+        taken = step(before, late, window.end, settings, is_lasting, must_fit=wanted.keys() != state.followed.keys())
+        model, self._listing = taken.model, taken.listing
+        builder = EventBuilder(self.graph, window, state.windows, state.names, model.membership.shares)
+        if not settings.only_seeds:
+            for transition in taken.transitions:
+                builder.transition(transition, taken, before)
+            for forecast in taken.forecasts:
+                builder.forecast(forecast)
+        if taken.survey and (wanted or state.followed):
+            found = dict(zip(wanted, state.names.find(list(wanted.values())), strict=True))
+            state.followed, moves = seeds.follow(
+                state.followed, found, taken.survey, model.membership.homes, taken.listing
+            )
+            for move in moves:
+                builder.seed_move(move, taken.survey)
+        if strongest := taken.verdict.strongest:
+            state.strength, state.threshold = strongest.strength, strongest.threshold
+            state.speed = speed(model.store.segments, model.membership.labels)
+            if taken.verdict.is_change:
+                model = _turn_phase(before, taken, strongest, builder)
+        elif state.strength > state.threshold:
+            state.strength = 0.0
+        # More than the look-back is kept, so that a longer one can be tried.
+        state.model = model._replace(store=model.store.trimmed(DATING * model.selection.setting.value(LOOK_BACK)))
+        return builder
 
     def _drop_forgotten(self) -> None:
         """Renumber the nodes without those that nothing refers to, so that endless new names cost no memory."""
-        memory, known = self.memory, self.memory.nodes.home.size
-        if memory.population > (1 - WASTE) * len(self.names):
-            return
-        wanted = np.zeros(len(self.names), np.bool_)
-        wanted[:known] = memory.remembered() | (memory.nodes.home != NOWHERE)
-        wanted[memory.history.neighbours] = True
-        holders = self.lasting, self.lull, self.lineage, self.followed
-        for nodes in chain.from_iterable(holder.mentioned() for holder in holders):
+        state = self.state
+        wanted = state.model.mentioned()
+        for nodes in (*state.lasting.mentioned(), *(nodes for each in state.followed.values() for nodes in each)):
             wanted[nodes] = True
-        if np.count_nonzero(wanted) >= (1 - WASTE) * wanted.size:
-            return
-        new_number = np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32)
-        self.names, self.listed = self.names.keep(wanted), self.listed[wanted[:known]]
-        memory.keep(wanted[:known], new_number)
-        for part in (*holders, self.chronicle.gallery, self.detector):
-            part.renumber(new_number)
+        state.names_kept = int(np.count_nonzero(wanted))
+        if state.names_kept < wanted.size:
+            new_number = np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32)
+            state.names, state.followed = state.names.keep(wanted), seeds.renumbered(state.followed, new_number)
+            state.model = state.model.renumbered(wanted, new_number)
+            state.lasting.renumber(new_number)
+            self._listing = state.model.listing()
 
 
-def _memberships(names: pl.Series, listed: Nodes, ids: Ints, seeds: dict[str, Nodes]) -> pl.DataFrame:
-    members = group(listed, ids.size)
-    titles = pl.Series([*map(community_name, ids.tolist()), *(f"seed:{name}" for name in seeds)], dtype=pl.String)
-    sizes = np.append(np.diff(members.starts), [nodes.size for nodes in seeds.values()]).astype(np.int64)
-    nodes = np.concatenate([members.nodes, *seeds.values()])
+def _turn_phase(before: Model, taken: Step, change: Finding, builder: EventBuilder) -> Model:
+    """Tell of the phase that has ended, and begin the next."""
+    log, segments, span = before.phases, before.store.segments, change.difference.span
+    earlier = [segment for segment in segments[span:] if segment.first_window >= log.first_window] or segments[span:]
+    ended = PastPartition.of(log.number, before.membership.labels, earlier[:DATING])
+    begun = PastPartition.of(log.number + 1, taken.model.membership.labels, segments[:span])
+    first = segments[span - 1]
+    after = taken.model._replace(phases=log.turned(ended, begun, first.start, first.first_window))
+    builder.phase_summary(before, earlier, after)
+    builder.phase_change(change, before, after, log.repeated(ended, begun))
+    return after
+
+
+def _memberships(names: pl.Series, listing: Nodes, lineage: Lineage, followed: seeds.Followed) -> pl.DataFrame:
+    members, around_seeds = group(listing, len(lineage.living)), [each.members for each in followed.values()]
+    titles = [*map(community_name, lineage.ids.tolist()), *(f"seed:{name}" for name in followed)]
+    sizes = np.append(np.diff(members.starts), [nodes.size for nodes in around_seeds]).astype(np.int64)
+    community = pl.Series(titles, dtype=pl.String).gather(np.repeat(np.arange(sizes.size), sizes))
+    nodes = np.concatenate([members.nodes, *around_seeds])
+    return pl.DataFrame({"node": names.rechunk().gather(nodes), "community": community})
+
+
+def _communities(listing: Nodes, lineage: Lineage) -> pl.DataFrame:
     return pl.DataFrame(
-        {"node": names.rechunk().gather(nodes), "community": titles.gather(np.repeat(np.arange(sizes.size), sizes))}
+        {
+            "community": [community_name(each.id) for each in lineage.living],
+            "size": totals(listing, len(lineage.living)).astype(np.int64),
+            "confidence": [round(each.confidence, 4) for each in lineage.living],
+        },
+        schema={"community": pl.String, "size": pl.Int64, "confidence": pl.Float64},
     )

@@ -23,6 +23,10 @@ class CommunityEvent(Event, frozen=True, kw_only=True):
     community: str
     size: int
     members: tuple[str, ...]  # the leading ones, best connected first
+    confidence: float  # from 0 to 1, that these nodes are a community
+    changed_at: datetime  # the onset
+    evidence: float  # in nats, that the stream changed then; 0 if only more evidence has redrawn the boundary
+    score: float  # higher for a transition that deserves a look sooner
 
 
 class Birth(CommunityEvent, frozen=True, kw_only=True, tag="community.birth"):

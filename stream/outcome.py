@@ -11,7 +11,7 @@ from graphtide.stream.events import AnyEvent
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """One graph's events from `start` up to `end`, in microseconds. At least one row, in any order."""
+    """One graph's events up to `end`, in microseconds and in any order. Those before `start` came late."""
 
     start: int
     end: int
@@ -27,7 +27,7 @@ class Figures(msgspec.Struct, frozen=True, kw_only=True):
     rank: int
     strength: float  # of the evidence for a phase change
     threshold: float  # the strength above which one is reported
-    speed: float  # of the community-level graph on the manifold, per window
+    speed: float  # of the community-level graph on the manifold, per step
     phase: str
 
 
@@ -41,4 +41,5 @@ class Outcome:
     events: tuple[AnyEvent, ...]
     figures: Figures
     memberships: Callable[[], pl.DataFrame]  # node, community; a seed's community is under "seed:NAME"
+    communities: Callable[[], pl.DataFrame]  # community, size, confidence
     snapshot: Callable[[], pl.DataFrame]  # source, target, weight: each undirected pair of the window once

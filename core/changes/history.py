@@ -1,257 +1,232 @@
-"""Each node's recent ties, window by window, and the graphs and series that are read off them."""
+"""The past as immutable segments, newest first, that merge into longer ones as they age."""
 
-import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
-from graphtide.core.boundaries.evidence import LEAST_DISPERSION, TINY, Evidence
-from graphtide.core.compiled import inner, tight
-from graphtide.core.graph import LANES, NOWHERE, Graph, empty_graph, lane, row, trimmed
-from graphtide.core.parallel import in_halves
+from graphtide.core.arrays import Floats, Ints, Nodes, Weights
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
+from graphtide.core.graph import Graph, empty_graph, reserve, row
+from graphtide.core.pairs import Pairs, ends, union
 
-FAINT = 0.1  # below this a weight counts in proportion, so that damped ties stay faint under the square root
-NEAR = 0.2  # of its ties, which an outsider must have with members to be looked at
+EVIDENCE_POWER = 0.25  # of a pair's count in one step: its hundredth event says little that its first did not
+AMOUNT_RANGE = 1e4  # times the typical amount, either way, beyond which amounts are alike
+UNKNOWN_UNIT = 0.0  # the typical amount of a segment whose amounts are already relative to that
+HUB = 6.0  # times the mean degree in a step, to which a node's evidence is cut: one sender of spam changes nothing
+DATING = 4  # a segment is at most this many times shorter than its age, which bounds the error of a date
 
 
-class History(NamedTuple):
-    """Compressed rows, newest window first. Age 0 is the window that closed last."""
+class Weighting(NamedTuple):
+    """A pair weighs count^count_power · (mean amount / typical amount)^amount_power."""
+
+    count_power: float
+    amount_power: float
+
+
+class Segment(NamedTuple):
+    pairs: Pairs
+    evidence: Weights  # by pair, summed over its steps. Of a tie's two directions, the first has it all
+    weight: float  # Σ evidence
+    typical_amount: float
+    first_window: int  # counted among the windows that had rows
+    start: int  # a mark on the caller's clock
+
+    @classmethod
+    def of(
+        cls, pairs: Pairs, amount_power: float, first_window: int, start: int, just_before: "Segments" = ()
+    ) -> "Segment":
+        """One step. A pair that was in the steps `just_before` adds only what it would have, had they all been one."""
+        sample = slice(None, None, 1 + pairs.keys.size // 1000)
+        means = np.sort(pairs.amounts[sample] / pairs.counts[sample])
+        typical = means.item(means.size // 2) if means.size else 1.0
+        evidence = np.zeros(pairs.keys.size, np.float32)
+        degree = np.zeros(int((pairs.keys >> 1 & 0x7FFFFFFF).max(initial=0)) + 1)
+        earlier = np.zeros(pairs.keys.size)
+        for segment in just_before:
+            _add_counts(segment.pairs, pairs.keys, earlier)
+        _weigh_step(pairs, earlier, typical, Weighting(EVIDENCE_POWER, amount_power), evidence, degree)
+        weight = _damp_hubs(pairs.keys, degree, HUB * degree.sum() / max(np.count_nonzero(degree), 1), evidence)
+        return cls(pairs, evidence, weight, typical, first_window, start)
+
+    def plus(self, later: "Segment") -> "Segment":
+        keys, mine, theirs = union(self.pairs.keys, later.pairs.keys)
+        pairs = Pairs(keys, np.zeros(keys.size, np.int64), np.zeros(keys.size))
+        both = self._replace(pairs=pairs, evidence=np.zeros(keys.size, np.float32), weight=self.weight + later.weight)
+        for part, places in ((self, mine), (later, theirs)):
+            _add_to(pairs, both.evidence, part.pairs, part.evidence, places)
+        return both
+
+
+Segments = Sequence[Segment]
+
+
+def compacted(segments: Segments) -> list[Segment]:
+    """Merge neighbours that are together short beside their age, so that the count grows with the log of the past."""
+    result, newer = list(segments[:1]), 0.0
+    for segment in segments[1:]:
+        if DATING * (result[-1].weight + segment.weight) <= newer and len(result) >= 2 * DATING:
+            result[-1] = segment.plus(result[-1])
+        else:
+            newer += result[-1].weight
+            result.append(segment)
+    return result
+
+
+def covering(segments: Segments, weight: float) -> int:
+    """How many of the newest segments it takes to hold this weight. At least one."""
+    for count, segment in enumerate(segments, 1):
+        weight -= segment.weight
+        if weight <= 0:
+            return count
+    return len(segments)
+
+
+def recall(segments: Segments, onsets: Nodes, weighting: Weighting) -> Graph:
+    """The graph of these segments. A tie counts from the later of its ends' `onsets`, scaled up to the whole span.
+
+    Weights are made concave after summing, so the cut into windows and steps cannot matter.
+    """
+    nodes, firsts = onsets.size, np.array([segment.first_window for segment in segments])
+    spans = np.searchsorted(-firsts, -onsets, side="right").astype(np.int32)
+    exposure = np.cumsum([0.0, *(segment.weight for segment in segments)])
+    starts = np.zeros(nodes + 1, np.int64)
+    for age, segment in enumerate(segments):
+        _count_rows(segment.pairs.keys, age, spans, starts)
+    entries = _reserve(starts)
+    rows = _Rows(starts, np.empty(entries, np.uint32), np.empty(entries, np.float32), np.empty(entries, np.float32))
+    for age, segment in enumerate(segments):
+        _fill_rows(segment.pairs, age, spans, segments[0].typical_amount, rows)
+    degrees = np.zeros(nodes + 1, np.int64)
+    scale = (exposure[-1] / np.maximum(exposure, 1e-9)) ** weighting.count_power
+    ties = _sum_rows(rows, spans, scale, weighting, np.full(nodes, -1, np.int64), degrees)
+    graph = empty_graph(nodes, 2 * ties)._replace(starts=degrees)
+    _mirror(rows, graph)
+    return graph
+
+
+class _Rows(NamedTuple):
+    """Each tie in the row of its lower end."""
 
     starts: Ints
-    neighbours: Ends
-    weights: Weights
-    ages: NDArray[np.int16]
+    others: np.ndarray
+    counts: Weights  # in the end, the weights
+    amounts: Weights  # in typical amounts
 
 
-class Series(NamedTuple):
-    """Sums over each group's members, with one row a group and one column an age."""
-
-    inside: Floats  # weight to the same group
-    across: Floats  # weight to the group's sibling, which is label ^ 1
-    total: Floats
-    squares: Floats
-
-    def dispersion(self, size: Floats, population: int) -> Floats:
-        """The weight of one observation within a window, for each group."""
-        found = np.empty(size.size)
-        _dispersions(self, size, population, found)
-        return found
+@inline_kernel
+def _weight(count: float, relative_amount: float, weighting: Weighting) -> float:
+    weight = 1.0 if count == 1 else count**weighting.count_power
+    if relative_amount != count and weighting.amount_power:
+        weight *= min(max(relative_amount / count, 1 / AMOUNT_RANGE), AMOUNT_RANGE) ** weighting.amount_power
+    return weight
 
 
-@tight
-def _dispersions(series: Series, size: Floats, population: int, found: Floats) -> None:
-    for label in range(size.size):
-        total = squares = even = 0.0
-        for age in range(series.total.shape[1]):
-            total += series.total[label, age]
-            squares += series.squares[label, age]
-            even += series.total[label, age] * series.total[label, age]
-        even /= max(size[label], 1.0) * max(population, 1)
-        found[label] = max(squares + TINY - even, LEAST_DISPERSION * (squares + TINY)) / (total + TINY)
+@no_alloc_kernel
+def _add_counts(pairs: Pairs, keys: Ints, counts: Floats) -> None:
+    """Add the count of each tie, in both directions, at the first of the `keys` that is that tie."""
+    place = 0
+    for index in range(pairs.keys.size):
+        while place < keys.size and keys[place] >> 1 < pairs.keys[index] >> 1:
+            place += 1
+        if place < keys.size and keys[place] >> 1 == pairs.keys[index] >> 1:
+            counts[place] += pairs.counts[index]
 
 
-def empty_history() -> History:
-    return History(*empty_graph(0, 0), np.empty(0, np.int16))
-
-
-def advance(history: History, snapshot: Graph, kept: Nodes) -> History:
-    """Age every tie, put the snapshot's in front, and drop those as old as their node's `kept`."""
-    starts = np.zeros(kept.size + 1, np.int64)
-    room = _count_kept(history, snapshot, kept, starts)
-    new = History(starts, np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.int16))
-    in_halves(lambda first, last: _advance(history, snapshot, first, last, new), starts, room)
-    return new
-
-
-@tight
-def _count_kept(old: History, snapshot: Graph, kept: Nodes, starts: Ints) -> int:
-    for node in range(kept.size):
-        first = last = 0
-        if node < old.starts.size - 1:
-            first, last = old.starts[node], old.starts[node + 1]
-        while last > first and old.ages[last - 1] + 1 >= kept[node]:
-            last -= 1
-        starts[node + 1] = starts[node] + snapshot.starts[node + 1] - snapshot.starts[node] + last - first
-    return starts[-1]  # type: ignore[no-any-return]
-
-
-@tight
-def _advance(old: History, snapshot: Graph, first_node: int, last_node: int, new: History) -> None:
-    for node in range(first_node, last_node):
-        start, end = new.starts[node], new.starts[node + 1]
-        middle = start + snapshot.starts[node + 1] - snapshot.starts[node]
-        _copy(snapshot.neighbours, snapshot.starts[node], new.neighbours, start, middle)
-        _copy(snapshot.weights, snapshot.starts[node], new.weights, start, middle)
-        for place in range(np.uint64(start), np.uint64(middle)):
-            new.ages[place] = 0
-        if middle < end:
-            _copy(old.neighbours, old.starts[node], new.neighbours, middle, end)
-            _copy(old.weights, old.starts[node], new.weights, middle, end)
-            ages, earlier = new.ages[middle:end], old.ages[old.starts[node] :]
-            for place in range(ages.size):
-                ages[place] = earlier[place] + 1
-
-
-@inner
-def _copy(source: Ends | Weights, first: int, target: Ends | Weights, start: int, end: int) -> None:
-    for place in range(np.uint64(end - start)):
-        target[np.uint64(start) + place] = source[np.uint64(first) + place]
-
-
-def renumber(history: History, new_number: Nodes) -> History:
-    """Drop the nodes whose new number is NOWHERE, which must have no ties."""
-    starts = history.starts[np.append(new_number[: history.starts.size - 1] != NOWHERE, True)]
-    return History(starts, new_number[history.neighbours].view(np.uint32), history.weights, history.ages)
-
-
-@inner
-def soften(weight: float) -> float:
-    """A tie used a hundred times says more than one used once, but not a hundred times more."""
-    return min(math.sqrt(weight), weight * (1 / math.sqrt(FAINT)))
-
-
-@tight
-def weigh(weights: Weights) -> tuple[float, float, float]:
-    """The sums of the weights as they are, softened and squared."""
-    total = softened = squares = 0.0
-    for weight in weights:
-        total += weight
-        softened += soften(weight)
-        squares += np.float64(weight) * weight
-    return total, softened, squares
-
-
-def recall(history: History, spans: Nodes, exposure: Floats, population: int) -> Evidence:
-    """The graph in which row v sums v's last `spans[v]` windows.
-
-    `exposure[m]` is the softened weight of all ties in the last m windows, and `population` the number of nodes
-    among which a tie could fall.
-    """
-    nodes = spans.size
-    graph, figures = empty_graph(nodes, history.ages.size + 1), (np.empty(nodes), np.empty(nodes), np.zeros(nodes))
-    evidence = Evidence(graph, *figures, population)
-
-    def work(first: int, last: int) -> None:
-        _recall(history, first, last, spans, exposure, evidence, np.zeros(nodes, np.float32))
-
-    middle = in_halves(work, history.starts, history.ages.size * int(np.count_nonzero(spans)) // max(nodes, 1))
-    if middle < nodes:
-        _close_gap(graph, middle, history.starts[middle])
-    return Evidence(trimmed(graph), *figures, population)
-
-
-def _close_gap(graph: Graph, node: int, written_from: int) -> None:
-    """Move the rows from `node` on, which were written further along, up against those before them."""
-    starts, gap = graph.starts, written_from - graph.starts[node]
-    for column in (graph.neighbours, graph.weights):
-        column[starts[node] : starts[-1] - gap] = column[written_from : starts[-1]]
-    starts[node + 1 :] -= gap
-
-
-@tight
-def _recall(
-    history: History,
-    first_node: int,
-    last_node: int,
-    spans: Nodes,
-    exposure: Floats,
-    evidence: Evidence,
-    tally: Weights,
+@no_alloc_kernel
+def _weigh_step(
+    pairs: Pairs, earlier: Floats, typical: float, weighting: Weighting, evidence: Weights, degree: Floats
 ) -> None:
-    graph, end = evidence.graph, np.uint64(history.starts[first_node])
-    for node in range(first_node, last_node):
-        first, span, activity = end, spans[node], 0.0
-        for tie in row(history.starts, node):
-            if history.ages[tie] >= span:
-                break
-            other, weight = history.neighbours[tie], history.weights[tie]
-            graph.neighbours[end] = other
-            end += np.uint64(tally[other] == 0)
-            tally[other] += weight
-            activity += soften(weight)
-        strength = squares = 0.0
-        for tie in range(first, end):
-            weight = soften(tally[graph.neighbours[tie]])
-            tally[graph.neighbours[tie]] = 0
-            graph.weights[tie] = weight
-            strength += weight
-            squares += weight * weight
-        graph.starts[node + 1] = end
-        evidence.strength[node] = strength
-        evidence.dispersion[node] = 1.0
-        if end > first:
-            evidence.share[node] = activity / exposure[span]
-            typical = squares / strength
-            evidence.dispersion[node] = max(typical - strength / evidence.population, LEAST_DISPERSION * typical)
+    place = 0
+    while place < evidence.size:
+        is_mutual = place + 1 < evidence.size and pairs.keys[place] >> 1 == pairs.keys[place + 1] >> 1
+        count, amount = pairs.counts[place], pairs.amounts[place]
+        if is_mutual:
+            count, amount = count + pairs.counts[place + 1], amount + pairs.amounts[place + 1]
+        evidence[place] = _weight(float(count), amount / typical, weighting)
+        if earlier[place]:
+            ratio = earlier[place] / count
+            evidence[place] *= (1 + ratio) ** weighting.count_power - ratio**weighting.count_power
+        for node in ends(pairs.keys[place]):
+            degree[node] += evidence[place]
+        place += 1 + is_mutual
 
 
-def near(history: History, labels: Nodes, spans: Nodes) -> Bools:
-    """The nodes that have a label, and those that share many ties with them. Reads only the rows of the first."""
-    close: Bools = labels != NOWHERE
-    _mark_near(history, labels, spans, np.zeros(labels.size, np.uint8), close)
-    return close
+@no_alloc_kernel
+def _damp_hubs(keys: Ints, degree: Floats, most: float, evidence: Weights) -> float:
+    """Returns the sum of what is left."""
+    total = 0.0
+    for place in range(keys.size):
+        low, high = ends(keys[place])
+        evidence[place] *= min(most / max(degree[low], degree[high]), 1.0)
+        total += evidence[place]
+    return total
 
 
-@tight
-def _mark_near(history: History, labels: Nodes, spans: Nodes, met: NDArray[np.uint8], close: Bools) -> None:
-    for node in range(labels.size):
-        if labels[node] != NOWHERE:
-            for tie in row(history.starts, node):
-                met[history.neighbours[tie]] += met[history.neighbours[tie]] < 255
-    for node in range(labels.size):
-        first, last = history.starts[node], history.starts[node + 1]
-        if met[node] and not close[node] and last > first:
-            recent = min(spans[node] / (history.ages[last - 1] + 1), 1.0)
-            close[node] = met[node] >= min(NEAR * recent * (last - first), 255)
+@no_alloc_kernel
+def _add_to(sums: Pairs, sum_of_evidence: Weights, pairs: Pairs, evidence: Weights, places: Ints) -> None:
+    for index in range(places.size):
+        sums.counts[places[index]] += pairs.counts[index]
+        sums.amounts[places[index]] += pairs.amounts[index]
+        sum_of_evidence[places[index]] += evidence[index]
 
 
-def survey(history: History, labels: Nodes, count: int, spans: Nodes, length: int) -> Series:
-    """Each group's weight by age, over the last `spans[v]` windows of each member v."""
-    halves = np.zeros((2, 4, count, length))
-
-    def work(first: int, last: int) -> None:
-        _survey(history, first, last, labels, spans, halves[int(first > 0)])
-
-    in_halves(work, history.starts, history.ages.size)
-    return Series(*(halves[0] + halves[1]))
+@no_alloc_kernel
+def _count_rows(keys: Ints, age: int, spans: Nodes, starts: Ints) -> None:
+    for key in keys:
+        low, high = ends(key)
+        starts[low + 1] += age < min(spans[low], spans[high])
 
 
-@tight
-def _survey(history: History, first_node: int, last_node: int, labels: Nodes, spans: Nodes, sums: Floats) -> None:
-    series, step = Series(sums[0], sums[1], sums[2], sums[3]), np.uint64(1)
-    for node in range(first_node, last_node):
-        label, tie, last = labels[node], np.uint64(history.starts[node]), np.uint64(history.starts[node + 1])
-        while label != NOWHERE and tie < last and history.ages[tie] < spans[node]:
-            age = history.ages[tie]
-            inside = across = total = squares = 0.0
-            while tie < last and history.ages[tie] == age:
-                weight, other = history.weights[tie], labels[history.neighbours[tie]]
-                inside += weight * (other == label)
-                across += weight * (other == label ^ 1)
-                total += weight
-                squares += weight * weight
-                tie += step
-            series.inside[label, age] += inside
-            series.across[label, age] += across
-            series.total[label, age] += total
-            series.squares[label, age] += squares
+@no_alloc_kernel
+def _reserve(starts: Ints) -> int:
+    return reserve(starts)
 
 
-def cross_table(history: History, cells: Nodes, count: int, length: int, rows: Nodes) -> Floats:
-    """The weight from the nodes in `rows` to all nodes, as (age, cell, cell), for ages below `length`."""
-    tables = np.zeros((LANES, length, count, count))
-    _cross_table(history, cells, rows, tables)
-    return tables.sum(axis=0)  # type: ignore[no-any-return]
+@no_alloc_kernel
+def _fill_rows(pairs: Pairs, age: int, spans: Nodes, typical: float, rows: _Rows) -> None:
+    for place in range(pairs.keys.size):
+        low, high = ends(pairs.keys[place])
+        if age < min(spans[low], spans[high]):
+            at = rows.starts[low + 1]
+            rows.others[at], rows.counts[at] = high, pairs.counts[place]
+            rows.amounts[at] = min(pairs.amounts[place] / typical, AMOUNT_RANGE * pairs.counts[place])
+            rows.starts[low + 1] = at + 1
 
 
-@tight
-def _cross_table(history: History, cells: Nodes, rows: Nodes, tables: Floats) -> None:
-    for node in rows:
-        sums = tables[:, :, cells[node]]
-        for tie in row(history.starts, node):
-            age, cell = np.uint32(history.ages[tie]), np.uint32(cells[history.neighbours[tie]])
-            if age >= sums.shape[1]:
-                break
-            sums[lane(tie), age, cell] += history.weights[tie]
+@no_alloc_kernel
+def _sum_rows(rows: _Rows, spans: Nodes, scale: Floats, weighting: Weighting, seen_at: Ints, degrees: Ints) -> int:
+    """Sum the repeats of each tie in place and weigh it, and count each node's ties at `degrees[node + 1]`."""
+    end = stop = 0
+    for low in range(spans.size):
+        first, start, stop = end, stop, rows.starts[low + 1]
+        for at in range(start, stop):
+            high, count, amount = rows.others[at], rows.counts[at], rows.amounts[at]
+            if seen_at[high] >= first:
+                rows.counts[seen_at[high]] += count
+                rows.amounts[seen_at[high]] += amount
+            else:
+                rows.others[end], rows.counts[end], rows.amounts[end], seen_at[high] = high, count, amount, end
+                end += 1
+        for at in range(first, end):
+            high = rows.others[at]
+            rows.counts[at] = (
+                _weight(rows.counts[at], rows.amounts[at], weighting) * scale[min(spans[low], spans[high])]
+            )
+            degrees[high + 1] += 1
+        degrees[low + 1] += end - first
+        rows.starts[low + 1] = end
+    return end
+
+
+@no_alloc_kernel
+def _mirror(rows: _Rows, graph: Graph) -> None:
+    starts, neighbours, weights = graph
+    reserve(starts)
+    for low in range(starts.size - 1):
+        for at in row(rows.starts, low):
+            high, weight = rows.others[at], rows.counts[at]
+            neighbours[starts[low + 1]], weights[starts[low + 1]] = high, weight
+            neighbours[starts[high + 1]], weights[starts[high + 1]] = low, weight
+            starts[low + 1] += 1
+            starts[high + 1] += 1

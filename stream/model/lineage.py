@@ -1,38 +1,34 @@
-"""Who is who: stable ids for the communities, and the transitions between one window's partition and the next."""
+"""Who is who: stable ids for the communities, and the transitions between one partition and the next."""
 
-import statistics
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.arrays import Bools, Ints, Nodes
+from graphtide.core.communities.model import Fit, count_of
 from graphtide.core.graph import NOWHERE, Groups, group, overlaps, totals
+from graphtide.stream.model.activity import Activity, Clock
 
-MOST = 0.5  # the share of members that makes a kinship
+MOST = 0.5  # the share of members that makes a match
 MUCH = 1 / 3  # or this share on both sides, which lets an id outlast a reshuffle
 RESIZED = 0.25  # of its size at its last event, by which a community must grow or shrink to be reported
-PAUSE = 1.5  # times its usual silence for which a community must be silent to die
-DORMANT_WINDOWS = 400  # for which a dead community can come back under its id
-DORMANT_LIMIT = 10_000
-
+DORMANT_LIMIT = 1000  # dead communities that can come back under their ids; the oldest make room
 
 Kind = Literal["birth", "death", "resurgence", "merge", "split", "growth", "contraction"]
 
 
-@dataclass
-class Community:
+class Community(NamedTuple):
     id: int
-    members: np.ndarray  # as of its last event
-    lasted: int = 0  # windows since its structure last changed
-    heard: int = 0  # the tick of its last activity
-    pauses: tuple[int, int] = (0, 0)  # the two longest silences from which it came back, the longer last
+    members: Nodes  # as of its last event
+    activity: Activity = Activity()
+    confidence: float = 0.0
 
 
 class Transition(NamedTuple):
     kind: Kind
     community: int
     members: Nodes
+    concerned: Nodes  # the nodes whose change it is
     others: tuple[int, ...] = ()  # absorbed, or split off
     before: Nodes = np.empty(0, np.int32)
 
@@ -45,7 +41,7 @@ def community_name(identity: int) -> str:
     return f"c{identity}"
 
 
-class Kinship(NamedTuple):
+class Matching(NamedTuple):
     """How the labels of one partition pass into those of the next."""
 
     heir: dict[int, int]  # of an old label: each is the other's largest overlap
@@ -53,7 +49,7 @@ class Kinship(NamedTuple):
     mostly_from: dict[int, int]  # of a new label
 
     @classmethod
-    def of(cls, before: Nodes, old_count: int, after: Nodes, new_count: int) -> "Kinship":
+    def of(cls, before: Nodes, old_count: int, after: Nodes, new_count: int) -> "Matching":
         old_size, new_size = totals(before, old_count).tolist(), totals(after, new_count).tolist()
         sources, targets, counts = overlaps(before, after)
         order = np.argsort(-counts, kind="stable")
@@ -71,100 +67,107 @@ class Kinship(NamedTuple):
         return kin
 
 
-@dataclass
-class Lineage:
-    living: list[Community] = field(default_factory=list)  # by label
-    dormant: list[Community] = field(default_factory=list)  # oldest first
+class Lineage(NamedTuple):
+    living: tuple[Community, ...] = ()  # by label
+    dormant: tuple[Community, ...] = ()  # oldest first
     last_id: int = 0
 
-    def succeed(self, before: Nodes, after: Nodes, listed: Nodes, lasted: Ints, tick: int) -> list[Transition]:
-        """Hand the ids on from the labels `before` to the labels `after`, of which there are `lasted.size`."""
-        members = group(listed, lasted.size)
-        unchanged = lasted.size == len(self.living) and np.array_equal(before, after)
-        transitions = [] if unchanged else self._inherit(before, after, members)
-        told = {transition.community for transition in transitions}
-        for label, (community, windows) in enumerate(zip(self.living, lasted.tolist(), strict=True)):
-            community.lasted, now = windows, members.members(label)
-            gained = now.size - community.members.size
-            if community.id not in told:
-                if abs(gained) <= max(RESIZED * community.members.size, 3):
-                    continue
-                kind: Kind = "growth" if gained > 0 else "contraction"
-                transitions.append(Transition(kind, community.id, now, before=community.members))
-            community.members = now.copy()
-        self.dormant = [dead for dead in self.dormant[-DORMANT_LIMIT:] if tick - dead.heard < DORMANT_WINDOWS]
-        return transitions
-
-    def _inherit(self, before: Nodes, after: Nodes, members: Groups) -> list[Transition]:
-        """Replace the living by their heirs and the newborn."""
-        count, old = members.starts.size - 1, self.living
-        kin = Kinship.of(before, len(old), after, count)
-        heirs = {target: old[source] for source, target in kin.heir.items()}
-        transitions: list[Transition] = []
-        parts: dict[int, list[int]] = {}
-        for label in sorted(set(range(count)) - heirs.keys()):
-            nodes = members.members(label)
-            if (parent := kin.mostly_from.get(label, NOWHERE)) in kin.heir:
-                heirs[label] = self._found(nodes)
-                parts.setdefault(kin.heir[parent], []).append(heirs[label].id)
-            else:
-                returning = self._wake(nodes)
-                heirs[label] = returning or self._found(nodes)
-                transitions.append(Transition("resurgence" if returning else "birth", heirs[label].id, nodes))
-        absorbed: dict[int, list[int]] = {}
-        for label in sorted(set(range(len(old))) - kin.heir.keys()):
-            if label in kin.mostly_into:
-                absorbed.setdefault(kin.mostly_into[label], []).append(old[label].id)
-            else:
-                transitions.append(self._bury(old[label], np.flatnonzero(before == label).astype(np.int32)))
-        self.living = [heirs[label] for label in range(count)]
-        # Splits come first, because a part may absorb another community in the same window.
-        for label, others in parts.items():
-            transitions.append(Transition("split", heirs[label].id, members.members(label), tuple(others)))
-        for label, others in absorbed.items():
-            transitions.append(Transition("merge", heirs[label].id, members.members(label), tuple(others)))
-        return transitions
-
-    def _bury(self, community: Community, last: Nodes) -> Transition:
-        # One that wasted away is remembered as it was at its last event.
-        if 2 * last.size > community.members.size:
-            community.members = last
-        self.dormant.append(community)
-        return Transition("death", community.id, last)
-
+    @property
     def ids(self) -> Ints:
         return np.array([community.id for community in self.living], np.int64)
 
-    def granted(self) -> Floats:
-        """The windows for which each community may be silent: as long as it was twice, or most others were once."""
-        common = statistics.median_low([community.pauses[1] for community in self.living] or [0])
-        return np.array([PAUSE * max(community.pauses[0], common) for community in self.living])
-
-    def hear(self, active: Bools, tick: int) -> None:
-        for label in np.flatnonzero(active).tolist():
-            community = self.living[label]
-            if 0 < community.heard < tick - 1:
-                _, shorter, longer = sorted((*community.pauses, tick - community.heard - 1))
-                community.pauses = shorter, longer
-            community.heard = tick
-
-    def _found(self, members: Nodes) -> Community:
-        self.last_id += 1
-        return Community(self.last_id, members.copy())
-
-    def _wake(self, members: Nodes) -> Community | None:
-        """The dead community that these nodes mostly were, if any."""
-        if not self.dormant:
-            return None
-        sizes = np.array([dead.members.size for dead in self.dormant])
-        found = np.isin(np.concatenate([dead.members for dead in self.dormant]), members)
-        shared = np.bincount(np.repeat(np.arange(sizes.size), sizes), found, sizes.size)
-        likeness = np.where(shared >= MOST * members.size, shared, 0)
-        return self.dormant.pop(int(likeness.argmax())) if likeness.any() else None
+    def with_fit(self, fit: Fit) -> "Lineage":
+        living = (
+            each._replace(activity=each.activity._replace(cohesion=cohesion), confidence=confidence)
+            for each, cohesion, confidence in zip(
+                self.living, fit.cohesion.tolist(), fit.confidence.tolist(), strict=True
+            )
+        )
+        return self._replace(living=tuple(living))
 
     def mentioned(self) -> list[Nodes]:
         return [community.members for community in (*self.living, *self.dormant)]
 
-    def renumber(self, new_number: Nodes) -> None:
-        for community in (*self.living, *self.dormant):
-            community.members = new_number[community.members]
+    def renumbered(self, new_number: Nodes) -> "Lineage":
+        living, dormant = (
+            tuple(community._replace(members=new_number[community.members]) for community in side)
+            for side in (self.living, self.dormant)
+        )
+        return Lineage(living, dormant, self.last_id)
+
+
+def succeed(
+    lineage: Lineage, before: Nodes, after: Nodes, listed: Nodes, changed: Bools, clock: Clock
+) -> tuple[Lineage, list[Transition]]:
+    """Hand the ids on from the labels `before` to those `after`. `changed` marks the nodes with a dated change."""
+    members, transitions = group(listed, count_of(after)), list[Transition]()
+    if not np.array_equal(before, after):
+        lineage, transitions = _inherit(lineage, before, after, members, changed, clock)
+    told = {identity for each in transitions for identity in (each.community, *each.others)}
+    living = list(lineage.living)
+    for label, community in enumerate(living):
+        now, then = members.members(label), community.members
+        if community.id not in told:
+            if abs(now.size - then.size) <= max(RESIZED * then.size, 3):
+                continue
+            kind: Kind = "growth" if now.size > then.size else "contraction"
+            transitions.append(Transition(kind, community.id, now, np.setxor1d(now, then), before=then))
+        living[label] = community._replace(members=now.copy())
+    return lineage._replace(living=tuple(living)), transitions
+
+
+def _inherit(
+    lineage: Lineage, before: Nodes, after: Nodes, members: Groups, changed: Bools, clock: Clock
+) -> tuple[Lineage, list[Transition]]:
+    old, dormant, last_id = lineage.living, list(lineage.dormant), lineage.last_id
+    count, earlier = members.starts.size - 1, group(before, len(old))
+    match = Matching.of(before, len(old), after, count)
+    heirs = {target: old[source] for source, target in match.heir.items()}
+    transitions: list[Transition] = []
+    parts: dict[int, list[int]] = {}
+    for label in sorted(set(range(count)) - heirs.keys()):
+        nodes, parent = members.members(label), match.mostly_from.get(label, NOWHERE)
+        # A part that only more evidence has shown did not split off. It was there all along, and is now found.
+        if parent in match.heir and changed[nodes].mean() >= MOST:
+            last_id += 1
+            heirs[label] = Community(last_id, nodes)
+            parts.setdefault(match.heir[parent], []).append(label)
+        elif (place := _returning(dormant, nodes)) is not None:
+            heirs[label] = dormant.pop(place)
+            transitions.append(Transition("resurgence", heirs[label].id, nodes, nodes))
+        else:
+            last_id += 1
+            heirs[label] = Community(last_id, nodes)
+            transitions.append(Transition("birth", last_id, nodes, nodes))
+    absorbed: dict[int, list[int]] = {}
+    for label in sorted(set(range(len(old))) - match.heir.keys()):
+        if label in match.mostly_into:
+            absorbed.setdefault(match.mostly_into[label], []).append(label)
+            continue
+        dead, last = old[label], earlier.members(label).copy()
+        # One that wasted away is remembered as it was at its last event.
+        dormant.append(dead._replace(members=last) if 2 * last.size > dead.members.size else dead)
+        transitions.append(Transition("death", dead.id, last, last))
+    # Splits come first, because a part may absorb another community in the same step.
+    for label, others in parts.items():
+        ids = tuple(heirs[other].id for other in others)
+        transitions.append(Transition("split", heirs[label].id, members.members(label), members.union(others), ids))
+    for label, others in absorbed.items():
+        ids = tuple(old[other].id for other in others)
+        transitions.append(Transition("merge", heirs[label].id, members.members(label), earlier.union(others), ids))
+    renewed = {each.community for each in transitions} | set(range(lineage.last_id + 1, last_id + 1))
+    living = tuple(
+        heir._replace(activity=heir.activity.heard(clock)) if heir.id in renewed else heir
+        for heir in map(heirs.__getitem__, range(count))
+    )
+    return Lineage(living, tuple(dormant[-DORMANT_LIMIT:]), last_id), transitions
+
+
+def _returning(dormant: list[Community], members: Nodes) -> int | None:
+    """The place of the dead community that these nodes mostly were, if any."""
+    if not dormant:
+        return None
+    sizes = np.array([dead.members.size for dead in dormant])
+    found = np.isin(np.concatenate([dead.members for dead in dormant]), members)
+    shared = np.bincount(np.repeat(np.arange(sizes.size), sizes), found, sizes.size)
+    return int(shared.argmax()) if shared.max() >= MOST * members.size else None

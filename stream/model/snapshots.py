@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Floats, Ints, Nodes
-from graphtide.core.compiled import tight
+from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.compiled import no_alloc_kernel
+from graphtide.core.pairs import Pairs
 from graphtide.stream.batch import ADD, INTERACTION
 from graphtide.stream.model.names import Names
+from graphtide.stream.outcome import Window
 from graphtide.stream.watermark import NEVER
 
 Edges = tuple[Nodes, Nodes, Floats]
@@ -21,6 +23,12 @@ class LastingTies:
 
     pairs: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     weights: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def of(cls, sources: Nodes, targets: Nodes, weights: Floats) -> "LastingTies":
+        is_tie = sources != targets
+        pairs, firsts = np.unique(_pairs(sources[is_tie], targets[is_tie]), return_index=True)
+        return cls(pairs, weights[is_tie][firsts])
 
     def edges(self) -> Edges:
         return *_ends(self.pairs), self.weights
@@ -51,7 +59,7 @@ class _Changes(NamedTuple):
     weights: Floats  # 0 for a removal
 
 
-@tight
+@no_alloc_kernel
 def _apply(pairs: Ints, weights: Floats, changes: _Changes, new_pairs: Ints, new_weights: Floats) -> int:
     """Merge the changes into the standing ties, and return how many stand then."""
     old = change = count = 0
@@ -79,24 +87,46 @@ def _ends(pairs: Ints) -> tuple[Nodes, Nodes]:
     return (pairs >> 32).astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32)
 
 
-def edges_of(rows: pl.DataFrame, names: Names, lasting: LastingTies) -> Edges:
+class Snapshot(NamedTuple):
+    pairs: Pairs
+    late: tuple[Nodes, Nodes, Floats, Ints]  # the interactions from before the window, with their times
+    is_lasting: bool  # whether most of it is ties that stand, or stood until now
+
+
+def snapshot_of(window: Window, names: Names, lasting: LastingTies) -> Snapshot:
     """Number the rows' nodes and bring the lasting ties up to date. Loops and weightless rows say nothing."""
+    rows, stood = window.edges, lasting.pairs
     sources, targets = names.admit(rows)
-    weights, is_interaction = rows.get_column("weight").to_numpy(), rows.get_column("op").to_numpy() == INTERACTION
-    is_pair = sources != targets
-    if np.count_nonzero(counts := is_pair & is_interaction & (weights > 0)) < counts.size:
-        if (changes := is_pair & ~is_interaction).any():
-            lasting.apply(sources[changes], targets[changes], rows.filter(pl.Series(changes)))
-        sources, targets, weights = sources[counts], targets[counts], weights[counts]
-    if not lasting.pairs.size:
-        return sources, targets, weights
-    low, high, strengths = lasting.edges()
-    return np.append(sources, low), np.append(targets, high), np.append(weights, strengths)
+    weights, times, ops = (rows.get_column(name).to_numpy() for name in ("weight", "time", "op"))
+    is_pair, is_event = sources != targets, ops == INTERACTION
+    if np.count_nonzero(changes := is_pair & ~is_event):
+        lasting.apply(sources[changes], targets[changes], rows.filter(pl.Series(changes)))
+        is_event[changes] = _has_passed(_pairs(sources[changes], targets[changes]), times[changes], ops[changes])
+    is_event &= is_pair & (weights > 0)
+    is_late = is_event & (times < window.start)
+    late = sources[is_late], targets[is_late], weights[is_late], times[is_late]
+    if np.count_nonzero(on_time := is_event & ~is_late) < on_time.size:
+        sources, targets, weights = sources[on_time], targets[on_time], weights[on_time]
+    pairs = Pairs.of(sources, targets, weights)
+    is_lasting = max(stood.size, lasting.pairs.size) > pairs.keys.size
+    return Snapshot(pairs.plus(Pairs.of(*lasting.edges())) if lasting.pairs.size else pairs, late, is_lasting)
 
 
-def snapshot_table(names: pl.Series, edges: Edges) -> pl.DataFrame:
-    sources, targets, weights = edges
-    by_weight = weights.argsort()  # so that no sum depends on the order of the rows
-    pairs, places = np.unique(_pairs(sources, targets).take(by_weight), return_inverse=True)
-    (low, high), sums, names = _ends(pairs), np.bincount(places, weights.take(by_weight)), names.rechunk()
-    return pl.DataFrame({"source": names.gather(low), "target": names.gather(high), "weight": sums.astype(np.float64)})
+def _has_passed(pairs: Ints, times: Ints, ops: np.ndarray) -> Bools:
+    """The adds whose ties began and ended inside the window, such as short calls. Each counts as an interaction."""
+    is_add = ops == ADD
+    removed, place = np.unique(pairs[~is_add], return_inverse=True)
+    if not removed.size:
+        return np.zeros(pairs.size, np.bool_)
+    last_removal = np.full(removed.size, NEVER)
+    np.maximum.at(last_removal, place, times[~is_add])
+    at = np.minimum(removed.searchsorted(pairs), removed.size - 1)
+    passed: Bools = is_add & (removed[at] == pairs) & (times < last_removal[at])
+    return passed
+
+
+def snapshot_table(names: pl.Series, pairs: Pairs) -> pl.DataFrame:
+    firsts = np.flatnonzero(np.diff(pairs.keys >> 1, prepend=-1))
+    (low, high), names = (pairs.keys[firsts] >> 32, pairs.keys[firsts] >> 1 & 0x7FFFFFFF), names.rechunk()
+    sums = np.add.reduceat(pairs.amounts, firsts) if firsts.size else pairs.amounts
+    return pl.DataFrame({"source": names.gather(low), "target": names.gather(high), "weight": sums})

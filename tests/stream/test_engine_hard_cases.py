@@ -132,8 +132,8 @@ def test_a_weekend_longer_than_the_memory_kills_nothing():
     assert run.groups(85) == run.groups() == as_groups(A, B, C)
 
 
-def test_a_community_that_has_slept_twice_may_sleep_again_even_beyond_its_memory():
+def test_a_community_that_has_slept_once_may_sleep_again_even_beyond_its_memory():
     day, night = (12, [A, B, C, D]), (40, [A, B, C])
     run = Run(play(day, night, day, night, day, night, day))
-    assert [kind(event) for event in run.transitions(since=5)] == ["death", "resurgence"] * 2
+    assert [kind(event) for event in run.transitions(since=5)] == ["death", "resurgence"]
     assert run.groups(150) == run.groups() == as_groups(A, B, C, D)

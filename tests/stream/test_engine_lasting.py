@@ -66,8 +66,15 @@ def test_an_add_and_a_remove_at_one_instant_leave_a_tie_as_it_was(order):
 @pytest.mark.parametrize(("first", "last", "stands"), [(ADD, REMOVE, False), (REMOVE, ADD, True)])
 def test_the_latest_row_about_a_pair_decides(first, last, stands):
     pair = [("x", "y")]
-    run = Run([pl.concat([rows(0, pair, op=last, minute=40), rows(0, pair, op=first, minute=20)])])
-    assert standing(run, 0) == ({("x", "y", 1.0)} if stands else set())
+    run = Run([pl.concat([rows(0, pair, op=last, minute=40), rows(0, pair, op=first, minute=20)]), rows(1, ["zz"])])
+    assert standing(run, 1) == ({("x", "y", 1.0)} if stands else set())
+
+
+def test_ties_that_begin_and_end_inside_a_window_count_as_interactions():
+    calls = [rows(window, TIES, op=op, minute=minute) for window in range(4) for op, minute in ((ADD, 5), (REMOVE, 10))]
+    run = Run([*calls, rows(4, ["zz"])])
+    assert run.groups(3) == as_groups(*GROUPS)
+    assert (standing(run, 3), standing(run, 4)) == ({(*sorted(pair), 1.0) for pair in TIES}, set())
 
 
 changes = st.tuples(
@@ -81,8 +88,14 @@ changes = st.tuples(
 @examples(50)
 @given(st.lists(st.lists(changes, min_size=1, max_size=12), min_size=1, max_size=4))
 def test_any_changes_leave_the_ties_that_their_latest_rows_say(windows):
+    """A window with no change follows each, and shows what stands."""
     run = Run(
-        pl.concat(rows(at, [pair], op=op, weight=weight, minute=minute) for pair, op, weight, minute in window)
+        pl.concat(
+            [
+                *(rows(2 * at, [pair], op=op, weight=weight, minute=minute) for pair, op, weight, minute in window),
+                rows(2 * at + 1, ["zz"]),
+            ]
+        )
         for at, window in enumerate(windows)
     )
     expected = {}
@@ -93,7 +106,7 @@ def test_any_changes_leave_the_ties_that_their_latest_rows_say(windows):
         for pair, by_minute in said.items():
             latest = by_minute[max(by_minute)]
             expected[pair] = max(latest) if expected.get(pair) or all(latest) else 0
-        assert standing(run, at) == {(*pair, weight) for pair, weight in expected.items() if weight}
+        assert standing(run, 2 * at + 1) == {(*pair, weight) for pair, weight in expected.items() if weight}
 
 
 def test_adding_a_tie_again_replaces_its_weight_and_an_interaction_passes():

@@ -1,17 +1,15 @@
-"""What holds for every stream: a valid partition, connected communities and a history that adds up."""
+"""What holds for every stream: a valid partition, communities of at least the least size and a history that adds up."""
 
 import math
 from itertools import pairwise
 
 import msgspec
-import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphtide import Tracker
 from graphtide.connectors.simulation import batches
 from graphtide.core.generators.planted import Plan
 from graphtide.stream.batch import ADD, INTERACTION, REMOVE
@@ -59,6 +57,7 @@ def check_lineage(run):
                 assert set(event.members) <= listed.get(event.community, set())
                 assert event.size == len(listed.get(event.community, ()))
         assert {name for name in listed if not name.startswith("seed:")} <= living
+        assert all(len(listed[name]) >= run.tracker.settings.min_size for name in living)
         assert len(living) == outcome.figures.communities
 
 
@@ -95,24 +94,6 @@ def check_phases(run):
         since = change.changed_at
 
 
-def check_connected(stream, **options):
-    """In the remembered graph. A community that sleeps may outlast its ties, but then it may gain no member."""
-    tracker, before = Tracker("1h", **options), {}
-    for batch in [*stream, None]:
-        outcomes = (tracker.finish() if batch is None else tracker.feed(batch)).outcomes
-        if not outcomes:
-            continue
-        engine = tracker.graphs["default"].engine
-        memory, spell = engine.memory, engine.names.column.gather
-        remembered = nx.Graph(zip(spell(memory.graph.sources), spell(memory.graph.neighbours), strict=True))
-        heard = set(spell(memory.graph.sources[memory.history.ages == 0]))
-        listed = {name: nodes for name, nodes in communities(outcomes[-1]).items() if not name.startswith("seed:")}
-        for name, members in listed.items():
-            asleep = members.isdisjoint(heard) and members <= before.get(name, set())
-            assert asleep or (members <= set(remembered) and nx.is_connected(remembered.subgraph(members)))
-        before = listed
-
-
 def check(run):
     assert len({event.id for event in run.events}) == len(run.events)
     for outcome in run.outcomes.values():
@@ -133,7 +114,7 @@ options = st.fixed_dictionaries(
         "only_seeds": st.sampled_from([False, False, True]),
         "sensitivity": st.sampled_from([1, 0.2, 5, 100]),
         "min_size": st.sampled_from([5, 2, 3]),
-        "memory": st.sampled_from([32, 2, 3, 6]),
+        "memory": st.sampled_from([None, 2, 3, 6]),
     }
 )
 
@@ -175,12 +156,6 @@ def test_any_stream_gives_a_valid_partition_and_a_history_that_adds_up(stream, o
     check(Run(stream, **options))
 
 
-@examples(30)
-@given(streams(), options)
-def test_any_community_is_connected(stream, options):
-    check_connected(stream, **options | {"only_seeds": False})
-
-
 @examples(60)
 @given(st.lists(st.lists(st.tuples(*[st.sampled_from(NAMES[:6])] * 2, weights, operations)), max_size=10), options)
 def test_any_handful_of_rows_is_tracked(windows, options):
@@ -200,4 +175,3 @@ def test_a_stream_of_every_kind_of_change_keeps_all_laws(manner):
     run = Run(batches(plan), seeds=["n0", "n100"], memory=6)
     assert len({kind(event) for event in run.transitions()}) >= 4
     check(run)
-    check_connected(batches(plan), memory=6)

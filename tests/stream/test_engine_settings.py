@@ -7,7 +7,7 @@ from support.scenes import A, B, C, D, Run, as_groups, clique, play, rows, windo
 
 
 def test_a_higher_sensitivity_reports_a_faint_change_sooner():
-    stream = play((25, [A, B, C, D]), (20, [A + B, C, D]), degree=3, mixing=0.2)
+    stream = play((25, [A, B, C, D]), (20, [A + B, C, D]), degree=2, mixing=0.3)
     runs = [Run(stream, sensitivity=sensitivity) for sensitivity in (4, 1, 0.25)]
     keen, usual, dull = (
         min((window_of(merge.window_start) for merge in run.told("merge", since=25)), default=45) for run in runs
@@ -45,7 +45,7 @@ def test_a_passer_by_is_remembered_for_memory_windows(memory):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("sensitivity", 0), ("sensitivity", float("nan")), ("min_size", 1), ("memory", 1), ("memory", 1001)],
+    [("sensitivity", 0), ("sensitivity", float("nan")), ("min_size", 1), ("memory", 1), ("resolution", 0)],
 )
 def test_a_senseless_setting_is_refused_by_name(name, value):
     with pytest.raises(InputError, match=name.replace("_", ".")):

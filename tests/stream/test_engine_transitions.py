@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from graphtide.stream.model.lineage import DORMANT_WINDOWS
+from graphtide.stream.model import lineage
 from support.scenes import A, B, C, D, E, Run, as_groups, chatter, kind, people, play, rows, window_of
 
 CHANGE = 12
@@ -120,11 +120,12 @@ def test_a_silent_member_is_listed_for_a_while_and_then_forgotten():
     assert not run.transitions(since=5)
 
 
-def test_a_long_dead_community_is_forgotten():
-    a, b, c = A[:12], B[:12], C[:12]
-    run = Run(play((8, [a, b, c]), (DORMANT_WINDOWS + 10, [a, b]), (4, [a, b, c]), mixing=0))
-    assert [kind(event) for event in run.transitions(since=2)] == ["death", "birth"]
-    assert run.id_of(c) != run.id_of(c, 7)
+def test_the_longest_dead_community_makes_room_for_later_ones(monkeypatch):
+    monkeypatch.setattr(lineage, "DORMANT_LIMIT", 1)
+    run = Run(play((8, [A, B, C, D]), (8, [A, B, C]), (8, [A, B]), (4, [A, B, C, D]), mixing=0))
+    assert sorted(kind(event) for event in run.transitions(since=2)) == ["birth", "death", "death", "resurgence"]
+    assert run.id_of(C) == run.id_of(C, 7)
+    assert run.id_of(D) != run.id_of(D, 7)
 
 
 def test_the_best_connected_member_leads():

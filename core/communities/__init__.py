@@ -1,0 +1,1 @@
+"""One degree-corrected block model, and the ways to improve a partition under it."""

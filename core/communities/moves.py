@@ -1,0 +1,110 @@
+"""Each node's evidence for the communities around it, and the moves that follow from it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Floats, Nodes
+from graphtide.core.communities.model import TINY, Fit, Network
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
+from graphtide.core.graph import NOWHERE, Tally, add_ties, new_tally, row
+
+MOST_SWEEPS = 8  # later ones move next to nothing
+
+
+class Rates(NamedTuple):
+    """By community: a node gains `reward` for each tie that it has there, and pays `toll` for each due by chance."""
+
+    reward: Floats
+    toll: Floats
+    volume: Floats
+    dispersion: float  # as a share of a node's typical weight
+
+    @classmethod
+    def of(cls, network: Network, model: Fit) -> "Rates":
+        background = model.background
+        affinity = np.maximum(model.inside / (model.chance + TINY), background)
+        typical = network.squares.sum() / network.total
+        dispersion = (model.dispersion @ model.volume + TINY) / (model.volume.sum() * typical + TINY)
+        return cls(np.log(affinity / background), affinity - background, model.volume.copy(), float(dispersion))
+
+
+class Preferences(NamedTuple):
+    """By node, with evidence against being in no community."""
+
+    best: Nodes  # the community other than its own that its ties speak for most, or NOWHERE
+    for_best: Floats
+    for_own: Floats
+
+
+def preferences(network: Network, labels: Nodes, rates: Rates) -> Preferences:
+    result = Preferences(np.full(labels.size, NOWHERE, np.int32), np.zeros(labels.size), np.zeros(labels.size))
+    _prefer(network, labels, rates, new_tally(rates.reward.size), result)
+    return result
+
+
+def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, to_join: float, to_leave: float) -> Nodes:
+    """Move nodes until none wants to. Joining takes `to_join` nats, and leaving or changing takes `to_leave`."""
+    labels, rates = labels.copy(), rates._replace(volume=rates.volume.copy())
+    _relax(network, labels, rates, movable, movable.copy(), new_tally(rates.reward.size), to_join, to_leave)
+    return labels
+
+
+@inline_kernel
+def _weigh(network: Network, labels: Nodes, rates: Rates, node: int, tally: Tally) -> tuple[int, float, float]:
+    own, degree = labels[node], network.degree[node]
+    share, unit = degree / network.total, rates.dispersion * network.squares[node] / degree
+    met = add_ties(network.graph, labels, node, tally, 0)
+    for_own = 0.0
+    if own != NOWHERE:
+        for_own = tally.weight[own] * rates.reward[own] - share * (rates.volume[own] - degree) * rates.toll[own]
+    best, for_best = NOWHERE, -math.inf
+    for label in tally.met[:met]:
+        if label != own and label != NOWHERE:
+            gain = tally.weight[label] * rates.reward[label] - share * rates.volume[label] * rates.toll[label]
+            if gain > for_best:
+                best, for_best = label, gain
+        tally.weight[label] = 0
+    return best, for_best / unit, for_own / unit
+
+
+@no_alloc_kernel
+def _prefer(network: Network, labels: Nodes, rates: Rates, tally: Tally, result: Preferences) -> None:
+    for node in range(labels.size):
+        if network.degree[node]:
+            result.best[node], result.for_best[node], result.for_own[node] = _weigh(network, labels, rates, node, tally)
+
+
+@no_alloc_kernel
+def _relax(
+    network: Network,
+    labels: Nodes,
+    rates: Rates,
+    movable: Bools,
+    frontier: Bools,
+    tally: Tally,
+    to_join: float,
+    to_leave: float,
+) -> None:
+    for _ in range(MOST_SWEEPS):
+        for node in range(labels.size):
+            if not (frontier[node] and network.degree[node]):
+                continue
+            frontier[node], own = False, labels[node]
+            best, for_best, for_own = _weigh(network, labels, rates, node, tally)
+            if own == NOWHERE:
+                target = best if for_best > to_join else own
+            elif for_best > max(for_own + to_leave, 0.0):
+                target = best
+            else:
+                target = NOWHERE if for_own < -to_leave else own
+            if target != own:
+                labels[node] = target
+                if own != NOWHERE:
+                    rates.volume[own] -= network.degree[node]
+                if target != NOWHERE:
+                    rates.volume[target] += network.degree[node]
+                for tie in row(network.graph.starts, node):
+                    other = network.graph.neighbours[tie]
+                    frontier[other] |= movable[other] and labels[other] != target

@@ -1,0 +1,112 @@
+"""Merging, splitting and founding communities, and all of these in turn until a partition fits its graph."""
+
+import math
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Nodes
+from graphtide.core.communities.louvain import louvain
+from graphtide.core.communities.model import TINY, count_of, fit
+from graphtide.core.communities.moves import MOST_SWEEPS, relax
+from graphtide.core.communities.separation import Separation
+from graphtide.core.communities.survey import Survey
+from graphtide.core.graph import NOWHERE, only, per_node, totals
+
+TO_LAST = 0.5  # of its naming cost, which a boundary must go on gaining to be kept
+UNDATED = 2.0  # times its cost that a cut must gain where no change speaks for it: cliques of friends gain less
+TO_LEAVE = 1.0  # nats, so that a node on a boundary does not flicker
+LEAST_TIES = 1.25  # per member of a new community that is no clique: stars and trees are no communities
+
+
+def refine(survey: Survey, asleep: Bools) -> Survey:
+    """Found, move, merge, dissolve and split. A community with a node that is `asleep` is not dissolved."""
+    criteria, everyone = survey.criteria, np.ones(asleep.size, np.bool_)
+    for _ in range(MOST_SWEEPS):
+        groups = new_groups(survey, survey.labels == NOWHERE)
+        survey = survey.of(founded(survey.labels, groups))
+        survey = survey.of(relax(survey.network, survey.labels, survey.rates, everyone, criteria.margin, TO_LEAVE))
+        pairs = survey.neighbours
+        has_faded = (pairs.affinity > _toll(survey)) & (pairs.gain < pairs.cost)
+        if (chosen := closest_pairs(pairs, has_faded | (pairs.closeness > criteria.merge_above))).any():
+            survey = survey.of(merged(survey.labels, pairs.first[chosen], pairs.second[chosen]))
+            continue
+        kept = (survey.model.gain > TO_LAST * survey.model.cost) | (totals(survey.labels[asleep], survey.count) > 0)
+        survey = survey.of(
+            only(survey.labels, kept := kept & (totals(survey.labels, survey.count) >= criteria.min_size))
+        )
+        if (chosen := survey.parting & (survey.halves.separation.gain > UNDATED * survey.halves.separation.cost)).any():
+            survey = survey.of(split(survey, chosen))
+        elif kept.all() and not count_of(groups):
+            break
+    return survey.of(only(survey.labels, totals(survey.labels, survey.count) >= criteria.min_size))
+
+
+def with_fringe(survey: Survey) -> Nodes:
+    """The labels, and for a node in no community the one that its ties lean to. Such a node draws no other in."""
+    leaning = survey.preferences
+    return np.where((survey.labels == NOWHERE) & (leaning.for_best > 0), leaning.best, survey.labels)
+
+
+def closest_pairs(pairs: Separation, is_one: Bools) -> Bools:
+    """Of the pairs that are one, the closest, with no community twice."""
+    chosen, taken = np.zeros(is_one.size, np.bool_), set[int]()
+    for pair in sorted(np.flatnonzero(is_one).tolist(), key=lambda pair: -pairs.closeness[pair]):
+        both = {pairs.first.item(pair), pairs.second.item(pair)}
+        if taken.isdisjoint(both):
+            chosen[pair] = True
+            taken |= both
+    return chosen
+
+
+def merged(labels: Nodes, first: Nodes, second: Nodes) -> Nodes:
+    target = np.arange(count_of(labels), dtype=np.int32)
+    target[second] = first
+    return only(per_node(target, labels, NOWHERE), target == np.arange(target.size))
+
+
+def split(survey: Survey, chosen: Bools) -> Nodes:
+    second_halves = np.where(survey.halves.labels % 2 == 1, only(survey.labels, chosen), np.int32(NOWHERE))
+    return founded(survey.labels, second_halves)
+
+
+def founded(labels: Nodes, groups: Nodes) -> Nodes:
+    return np.where(groups == NOWHERE, labels, groups + count_of(labels))
+
+
+def new_groups(survey: Survey, among: Bools) -> Nodes:
+    """Labels from 0 for the communities that the nodes `among` form by themselves, and NOWHERE for all other nodes."""
+    network, criteria = survey.network, survey.criteria
+    among, nobody = among & (network.degree > 0), np.full(among.size, NOWHERE, np.int32)
+    if np.count_nonzero(among) < criteria.min_size:
+        return nobody
+    groups = louvain(network, among, _toll(survey))
+    for _ in range(0 if survey.count else 2):  # with no community to learn the resolution from, the guesses teach it
+        groups = louvain(network, among, _toll(survey.of(groups)))
+    groups = only(groups, totals(groups, count_of(groups)) >= criteria.min_size)
+    if not count_of(groups):
+        return nobody
+    both = survey.of(np.where(groups == NOWHERE, np.where(among, nobody, survey.labels), groups + survey.count))
+    for _ in range(MOST_SWEEPS):  # the pieces of one community may each be too faint
+        pairs, is_faint = both.neighbours, both.model.gain < both.model.cost + criteria.margin
+        is_one = (is_faint[pairs.first] | is_faint[pairs.second]) & (pairs.gain < np.minimum(pairs.cost, pairs.excess))
+        chosen = closest_pairs(
+            pairs, (pairs.first >= survey.count) & (is_one | (pairs.closeness > criteria.merge_above))
+        )
+        if not chosen.any():
+            break
+        both = both.of(merged(both.labels, pairs.first[chosen], pairs.second[chosen]))
+    groups = np.maximum(relax(network, both.labels, both.rates, among, 0.0, 0.0) - survey.count, NOWHERE)
+    model = fit(network, groups, count_of(groups))
+    has_cycles = model.ties >= np.minimum(LEAST_TIES, (model.size - 1) / 2) * model.size
+    return only(groups, (model.size >= criteria.min_size) & has_cycles & (model.gain > model.cost + criteria.margin))
+
+
+def _toll(survey: Survey) -> float:
+    """The γ at which modularity is the likelihood of the fitted model (Newman 2016), shifted by the resolution."""
+    model, resolution = survey.model, survey.criteria.resolution
+    affinity, background = model.inside.sum() / (model.chance.sum() + TINY), model.background
+    if affinity < 1.001 * background:
+        return 1.0
+    above = max((affinity - background) / math.log(affinity / background), 1.0) - background
+    below = max(affinity - background - above, 0.0)
+    return background + (above + below) * above * resolution / (above * resolution + below + TINY)

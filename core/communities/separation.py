@@ -1,0 +1,71 @@
+"""Whether two sets of nodes are one community or two. Merges and splits are both decided by it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import kl_div, rel_entr, xlogy
+
+from graphtide.core.arrays import Floats, Nodes
+from graphtide.core.communities.model import LEAST_BACKGROUND, TINY, Fit, Network
+from graphtide.core.graph import contract
+
+
+class Separation(NamedTuple):
+    """An entry for each pair of sets."""
+
+    first: Nodes
+    second: Nodes
+    affinity: Floats  # the weight between them, over what their degrees alone would give
+    closeness: Floats  # 0 if they are tied to each other as communities usually are, 1 if as they are within
+    gain: Floats  # the evidence that they are two
+    excess: Floats  # the evidence that they are tied more than communities usually are
+    cost: Floats  # of naming each member's side
+
+
+def mixed_weight(between: Floats, first_inside: Floats, second_inside: Floats) -> Floats:
+    """The weight between two sets if their ties among themselves ignored the difference."""
+    first, second = first_inside + between, second_inside + between
+    return first * second / (first + second + TINY)
+
+
+def separate(network: Network, model: Fit, first: Nodes, second: Nodes, between: Floats, whole: Fit) -> Separation:
+    """`whole` gives the background. It is `model` itself, or that with each pair as one community."""
+    inside, volume, size, dispersion = (
+        (column[first], column[second]) for column in (model.inside, model.volume, model.size, model.dispersion)
+    )
+    chance = volume[0] * volume[1] / network.total
+    # A small set has fewer pairs than its volume suggests, as no node is tied to itself.
+    pairs = [model.chance[side] * network.total / (model.volume[side] ** 2 + TINY) for side in (first, second)]
+    ends = [weight + between for weight in inside]
+    room = ends[0] ** 2 * pairs[0] + ends[1] ** 2 * pairs[1] + 2 * ends[0] * ends[1] + TINY
+    within = ends[0] + ends[1]
+    mixed = within * ends[0] * ends[1] / room
+    # The pair is no evidence for the background, unless there is hardly any other.
+    counted = 2.0 * (whole is model)
+    elsewhere, elsewhere_chance = whole.between - counted * between, whole.between_chance - counted * chance
+    added = 2.0 * (elsewhere_chance < chance / 4)
+    background = (elsewhere + added * between) / (elsewhere_chance + added * chance + TINY)
+    apart = np.minimum(np.maximum(background, LEAST_BACKGROUND) * chance, mixed)
+    gain = rel_entr(between, mixed + TINY) + rel_entr(
+        np.maximum(within / 2 - between, 0), np.maximum(within / 2 - mixed, TINY)
+    )
+    unit = (dispersion[0] * volume[0] + dispersion[1] * volume[1]) / (volume[0] + volume[1] + TINY) + TINY
+    members = size[0] + size[1] + TINY
+    return Separation(
+        first,
+        second,
+        affinity=between / (chance + TINY),
+        closeness=(between - apart + TINY) / (mixed - apart + TINY),
+        gain=np.where(between < mixed, gain / unit, 0.0),
+        excess=np.where(between > apart, kl_div(between, apart + TINY) / unit, 0.0),
+        cost=-xlogy(size[0], size[0] / members) - xlogy(size[1], size[1] / members),
+    )
+
+
+def neighbours(network: Network, labels: Nodes, model: Fit) -> Separation:
+    """Of each two communities that are tied more than the background explains."""
+    small = contract(network.graph, labels, model.size.size)
+    first, second, between = small.sources.astype(np.int32), small.neighbours.astype(np.int32), small.weights
+    chance = model.volume[first] * model.volume[second] / network.total
+    chosen = (first < second) & (between >= (1 - 1e-6) * model.background * chance)
+    return separate(network, model, first[chosen], second[chosen], between[chosen].astype(np.float64), model)

@@ -1,0 +1,85 @@
+"""What one graph says about one partition. Each part is worked out when it is first asked for."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Nodes
+from graphtide.core.communities.model import Fit, Network, count_of, fit
+from graphtide.core.communities.moves import Preferences, Rates, preferences
+from graphtide.core.communities.rank import find_cuts
+from graphtide.core.communities.separation import Separation, neighbours, separate
+from graphtide.core.graph import NOWHERE
+
+HYSTERESIS = 1.5  # on the odds of closeness, either way, so that a merge and a split do not take turns
+
+
+class Criteria(NamedTuple):
+    resolution: float  # the odds of the closeness at which two sets are as much one as two
+    min_size: int
+    margin: float  # nats that a new boundary or member must gain beyond its cost
+
+    @property
+    def merge_above(self) -> float:
+        return self.resolution / (self.resolution + 1 / HYSTERESIS)
+
+    @property
+    def split_below(self) -> float:
+        return self.resolution / (self.resolution + HYSTERESIS)
+
+
+class Halves(NamedTuple):
+    """The best cut of each community. Community c has the labels 2c and 2c + 1."""
+
+    labels: Nodes
+    separation: Separation
+    is_real: Bools  # whether the rank is above 1, and the cut gains more than it costs
+
+
+@dataclass(frozen=True)
+class Survey:
+    network: Network
+    labels: Nodes
+    criteria: Criteria
+    seed: int  # of the first guesses at eigenvectors
+
+    def of(self, labels: Nodes) -> "Survey":
+        return self if np.array_equal(labels, self.labels) else replace(self, labels=labels, seed=self.seed + 1)
+
+    @cached_property
+    def count(self) -> int:
+        return count_of(self.labels)
+
+    @cached_property
+    def model(self) -> Fit:
+        return fit(self.network, self.labels, self.count)
+
+    @cached_property
+    def rates(self) -> Rates:
+        return Rates.of(self.network, self.model)
+
+    @cached_property
+    def preferences(self) -> Preferences:
+        return preferences(self.network, self.labels, self.rates)
+
+    @cached_property
+    def neighbours(self) -> Separation:
+        return neighbours(self.network, self.labels, self.model)
+
+    @cached_property
+    def halves(self) -> Halves:
+        network, whole, min_size = self.network, self.model, self.criteria.min_size
+        cuts = find_cuts(network, self.labels, self.count, min_size, self.seed)
+        labels = np.where(self.labels == NOWHERE, self.labels, 2 * self.labels + cuts.side)
+        parts, first = fit(network, labels, 2 * self.count), np.arange(0, 2 * self.count, 2, dtype=np.int32)
+        between = np.maximum(whole.inside - parts.inside[::2] - parts.inside[1::2], 0) / 2
+        separation = separate(network, parts, first, first + 1, between, whole)
+        is_real = (cuts.eigenvalue > 1) & (separation.gain > separation.cost + self.criteria.margin)
+        return Halves(labels, separation, is_real & (np.minimum(parts.size[::2], parts.size[1::2]) >= min_size))
+
+    @property
+    def parting(self) -> Bools:
+        """Which communities are two."""
+        return self.halves.is_real & (self.halves.separation.closeness < self.criteria.split_below)

@@ -1,0 +1,125 @@
+"""Fits the partition to the whole memory, and lets rival settings and rival partitions challenge it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Nodes
+from graphtide.core.changes.detection import Changes, Past, detect
+from graphtide.core.changes.history import DATING, Segments
+from graphtide.core.communities.model import TINY
+from graphtide.core.communities.proposals import refine, with_fringe
+from graphtide.core.communities.restart import adopt_better, from_nothing
+from graphtide.core.communities.survey import Survey
+from graphtide.stream.model.membership import SPANS, Findings, forgetting, survey_of
+from graphtide.stream.model.selection import AMOUNT_POWER, LOOK_BACK, RESOLUTION, Selection, Setting, select
+from graphtide.stream.model.state import LastFit, Model
+from graphtide.stream.model.store import breadth_of
+from graphtide.stream.settings import Settings
+
+RENEWED = 1 / 32  # of the memory, after which it is fitted again though no change was found
+
+
+class Fitted(NamedTuple):
+    model: Model
+    changes: Changes
+    survey: Survey
+
+
+def memory_of(model: Model, is_lasting: bool) -> Segments:
+    """Lasting ties are all in the newest segment, so older ones serve only to date a change."""
+    return model.store.covering(0 if is_lasting else model.selection.setting.value(LOOK_BACK))
+
+
+def is_stale(model: Model, memory: Segments) -> bool:
+    return sum(each.weight for each in _unfitted(model)) >= RENEWED * sum(each.weight for each in memory)
+
+
+def fit_memory(
+    model: Model, memory: Segments, found: Findings, past: Past, asleep: Bools, settings: Settings
+) -> Fitted:
+    """The memory is the longest span, and the only one whose proposals need no date to be accepted."""
+    store, setting, changes = model.store, model.selection.setting, found.changes
+    onsets = forgetting(model.membership.onsets, changes, store)
+    survey, more = detect(survey_of(memory, onsets, found.labels, setting, settings), past.after(changes), overfit=0.0)
+    if more.span.any():
+        changes, onsets = more.over(changes), forgetting(onsets, more, store)
+        survey = survey_of(memory, onsets, survey.labels, setting, settings)
+    survey, restarted_at = refine(survey, asleep), model.last_fit.restarted_at
+
+    exposure = np.cumsum([0.0, *(segment.weight for segment in memory)])
+    remembered = exposure[np.minimum(store.spans(onsets), len(memory))] @ survey.network.degree / survey.network.total
+    if restarts := DATING * (store.traffic - restarted_at) >= remembered:
+        survey, restarted_at = _restart(survey, asleep), store.traffic
+        survey, onsets = _recur(model, memory, survey, onsets, asleep, settings)
+
+    network, fit = survey.network, survey.model
+    # A node with no tie left keeps its last share, so that its absence still counts.
+    shares = np.where(network.degree > 0, network.degree / network.total, model.membership.shares)
+    affinity = fit.inside.sum() / (fit.chance.sum() + TINY)
+    last_fit = LastFit(
+        window=memory[0].first_window,
+        restarted_at=restarted_at,
+        population=network.population,
+        rank=max(survey.count + int(np.count_nonzero(survey.parting)), min(network.population, 1)),
+        contrast=float(1 - fit.background / max(affinity, fit.background)) if survey.count else 1.0,
+    )
+    fitted = model._replace(
+        store=store._replace(breadth=breadth_of(network.degree)),
+        membership=model.membership._replace(
+            labels=survey.labels, homes=with_fringe(survey), onsets=onsets, shares=shares
+        ),
+        selection=_select(model, network.graph.weights.size, restarts, settings),
+        last_fit=last_fit,
+    )
+    return Fitted(fitted, changes, survey)
+
+
+def _unfitted(model: Model) -> Segments:
+    return [segment for segment in model.store.segments if segment.first_window > model.last_fit.window]
+
+
+def _restart(survey: Survey, asleep: Bools) -> Survey:
+    labels, adopted = adopt_better(survey, from_nothing(survey))
+    return refine(survey.of(labels), asleep) if adopted.any() else survey
+
+
+def _recur(
+    model: Model, memory: Segments, survey: Survey, onsets: Nodes, asleep: Bools, settings: Settings
+) -> tuple[Survey, Nodes]:
+    """Where a change has passed, such as a lunch break, the ties before it speak for their nodes again."""
+    if not (onsets > memory[-1].first_window).any():
+        return survey, onsets
+    setting, never = model.selection.setting, np.zeros_like(onsets)
+    earlier = from_nothing(survey_of(memory, never, survey.labels, setting, settings))
+    lately = survey_of(model.store.covering(SPANS[1]), onsets, survey.labels, setting, settings)
+    labels, adopted = adopt_better(lately, earlier)
+    if not adopted.any():
+        return survey, onsets
+    onsets = np.where(adopted, never, onsets)
+    return refine(survey_of(memory, onsets, labels, setting, settings), asleep), onsets
+
+
+def _select(model: Model, ties: int, restarts: bool, settings: Settings) -> Selection:
+    """Rivals start from the last fit, and are scored on the segments that have come since."""
+    membership, setting, held_out = model.membership, model.selection.setting, _unfitted(model)
+    earlier = model.store._replace(segments=model.store.segments[len(held_out) :])
+    if not (held_out and earlier.segments):
+        return model.selection
+
+    def refit(rival: Setting) -> Nodes:
+        survey = survey_of(
+            earlier.covering(rival.value(LOOK_BACK)), membership.onsets, membership.labels, rival, settings
+        )
+        survey = refine(survey, nobody := np.zeros(membership.labels.size, np.bool_))
+        return with_fringe(_restart(survey, nobody) if restarts else survey)
+
+    def differs(ladder: int, rival: Setting) -> bool:
+        newest = earlier.segments[0]
+        if ladder == LOOK_BACK:
+            return len(earlier.covering(rival.value(LOOK_BACK))) != len(earlier.covering(setting.value(LOOK_BACK)))
+        if ladder == AMOUNT_POWER:
+            return not np.allclose(newest.pairs.amounts / newest.pairs.counts, newest.typical_amount, atol=0)
+        return ladder != RESOLUTION or settings.resolution == 1  # learning would undo what the user asked for
+
+    return select(model.selection, held_out, ties, refit, differs)

@@ -1,0 +1,81 @@
+"""Who is where, and how one step changes that: look for changes, forget what came before them, and fit again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Floats, Nodes
+from graphtide.core.changes.detection import Changes, Past, detect
+from graphtide.core.changes.history import DATING, Segments, recall
+from graphtide.core.communities.model import TINY, Network
+from graphtide.core.communities.survey import Criteria, Survey
+from graphtide.core.graph import NOWHERE
+from graphtide.stream.model.selection import RESOLUTION, Setting
+from graphtide.stream.model.store import Store
+from graphtide.stream.settings import Settings
+
+SPANS = (4.0, 16.0, 64.0)  # in ties a node, over which changes are looked for: abrupt ones show soon, faint ones late
+THRESHOLD = 28.0  # nats for a change in a community: real streams have bursts that pass for less
+MARGIN = 3.0  # nats for a new boundary or member, beyond its cost
+
+
+class Membership(NamedTuple):
+    """An entry for each node."""
+
+    labels: Nodes = np.empty(0, np.int32)  # its community, if it is a firm member
+    homes: Nodes = np.empty(0, np.int32)  # the same, or the community that it leans to
+    onsets: Nodes = np.empty(0, np.int32)  # the window of its last change; earlier ties no longer speak for it
+    shares: Floats = np.empty(0)  # of the remembered weight
+    missed: Floats = np.empty(0)  # ties that were expected of it since its last
+
+    def grown(self, nodes: int) -> "Membership":
+        added, fills = nodes - self.labels.size, (NOWHERE, NOWHERE, 0, 0, 0)
+        if not added:
+            return self
+        columns = zip(map(np.asarray, self), fills, strict=True)
+        return Membership._make(np.append(old, np.full(added, fill, old.dtype)) for old, fill in columns)
+
+    def of(self, wanted: Bools) -> "Membership":
+        return Membership._make(np.asarray(column)[wanted] for column in self)
+
+
+def criteria_of(setting: Setting, settings: Settings) -> Criteria:
+    return Criteria(setting.value(RESOLUTION) * settings.resolution, settings.min_size, MARGIN / settings.sensitivity)
+
+
+def survey_of(segments: Segments, onsets: Nodes, labels: Nodes, setting: Setting, settings: Settings) -> Survey:
+    network = Network.of(recall(segments, onsets, setting.weighting))
+    return Survey(network, labels, criteria_of(setting, settings), seed=segments[0].first_window << 20)
+
+
+def due_spans(store: Store) -> list[int]:
+    """In segments. A span is looked at whenever a part of it is new, so thin steps cost no more than thick ones."""
+    newest, spans = store.segments[0].weight, set()
+    for ties_per_node in SPANS:
+        period = store.weight_of(ties_per_node) / DATING + TINY
+        if store.traffic // period != (store.traffic - newest) // period:
+            spans.add(len(store.covering(ties_per_node)))
+    return sorted(spans - {len(store.segments)})
+
+
+def forgetting(onsets: Nodes, changes: Changes, store: Store) -> Nodes:
+    firsts = np.array([0, *(segment.first_window for segment in store.segments)], np.int32)
+    return np.maximum(onsets, firsts[changes.span])
+
+
+class Findings(NamedTuple):
+    labels: Nodes
+    changes: Changes
+    surveys: list[Survey]  # of the spans, shortest first
+
+
+def find_changes(
+    store: Store, membership: Membership, spans: list[int], past: Past, setting: Setting, settings: Settings
+) -> Findings:
+    labels, onsets, changes, surveys = membership.labels, membership.onsets, Changes.none(membership.labels.size), []
+    for span in spans:
+        recent = survey_of(store.segments[:span], onsets, labels, setting, settings)
+        survey, found = detect(recent, past.after(changes), overfit=1.0)
+        labels, onsets, changes = survey.labels, forgetting(onsets, found, store), found.over(changes)
+        surveys.append(survey)
+    return Findings(labels, changes, surveys)

@@ -1,0 +1,80 @@
+"""All that is known about one graph."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Bools, Floats, Nodes
+from graphtide.core.graph import NOWHERE
+from graphtide.stream.model.activity import ABSENT
+from graphtide.stream.model.forecasts import Forecast
+from graphtide.stream.model.lineage import Lineage
+from graphtide.stream.model.membership import Membership
+from graphtide.stream.model.names import Names
+from graphtide.stream.model.phase_log import PhaseLog
+from graphtide.stream.model.phases import LEAST_STRENGTH, Detector
+from graphtide.stream.model.quantiles import Recent, quantile
+from graphtide.stream.model.seeds import Followed
+from graphtide.stream.model.selection import Selection
+from graphtide.stream.model.snapshots import LastingTies
+from graphtide.stream.model.store import Store
+
+
+class LastFit(NamedTuple):
+    """Of the whole memory."""
+
+    window: int = 0  # the first of the newest segment that it saw
+    restarted_at: float = 0.0  # the store's traffic when a partition was last made from nothing
+    population: int = 0  # nodes with a tie
+    rank: int = 0
+    contrast: float = 1.0  # how far communities stand out: 1 − background / affinity
+
+
+class Model(NamedTuple):
+    """Immutable, arrays included, so whoever holds one has a consistent view of one step."""
+
+    store: Store = Store()
+    membership: Membership = Membership()
+    selection: Selection = Selection()
+    lineage: Lineage = Lineage()
+    detector: Detector = Detector()
+    phases: PhaseLog = PhaseLog()
+    forecasts: tuple[Forecast, ...] = ()  # that still stand
+    absences: Recent = ()  # for each step, the most missed ties after which a member came back
+    last_fit: LastFit = LastFit()
+
+    def absence(self) -> Floats:
+        """Each node's missed ties, over those after which it is no longer listed."""
+        return self.membership.missed / max(ABSENT, quantile(self.absences, 0.75))
+
+    def listing(self) -> Nodes:
+        """Each node's community as it is published: without the members that are absent."""
+        return np.where(self.absence() > 1, np.int32(NOWHERE), self.membership.homes)
+
+    def mentioned(self) -> Bools:
+        found: Bools = self.store.mentioned(self.membership.labels.size) | (self.listing() != NOWHERE)
+        for members in self.lineage.mentioned():
+            found[members] = True
+        return found
+
+    def renumbered(self, wanted: Bools, new_number: Nodes) -> "Model":
+        return self._replace(
+            store=self.store.renumbered(new_number),
+            membership=self.membership.of(wanted),
+            lineage=self.lineage.renumbered(new_number),
+            phases=self.phases.of(wanted),
+        )
+
+
+@dataclass
+class EngineState:
+    names: Names = field(default_factory=Names)
+    names_kept: int = 0  # when those that nothing refers to were last dropped
+    lasting: LastingTies = field(default_factory=LastingTies)
+    model: Model = field(default_factory=Model)
+    followed: Followed = field(default_factory=dict)
+    windows: int = 0  # that had rows
+    strength: float = 0.0  # at the last look for a phase change
+    threshold: float = LEAST_STRENGTH
+    speed: float = 0.0

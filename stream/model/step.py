@@ -1,0 +1,128 @@
+"""One step, from model to model: hear, detect, fit, match, forecast and judge the phase."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtide.core.arrays import Nodes
+from graphtide.core.changes.detection import Changes, Past
+from graphtide.core.changes.history import Segment
+from graphtide.core.changes.series import flows
+from graphtide.core.communities.model import TINY, count_of
+from graphtide.core.communities.survey import Survey
+from graphtide.core.graph import NOWHERE, compact, only, per_node, totals
+from graphtide.stream.model.activity import GONE, Clock, find_endings
+from graphtide.stream.model.fitting import fit_memory, is_stale, memory_of
+from graphtide.stream.model.forecasts import Forecast, find_forecasts
+from graphtide.stream.model.lineage import Transition, succeed
+from graphtide.stream.model.membership import THRESHOLD, Findings, due_spans, find_changes, survey_of
+from graphtide.stream.model.phases import Comparison, Verdict, judge
+from graphtide.stream.model.quantiles import with_value
+from graphtide.stream.model.state import Model
+from graphtide.stream.settings import Settings
+
+
+class Step(NamedTuple):
+    model: Model
+    listing: Nodes
+    changes: Changes
+    transitions: list[Transition]
+    forecasts: list[Forecast]
+    verdict: Verdict
+    survey: Survey | None  # of the whole memory, if that was fitted again
+
+
+def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: bool, must_fit: bool) -> Step:
+    """Take the store's newest segment, which ends at `end`. `late` has what came for earlier ones meanwhile."""
+    store, before, setting = model.store, model.membership, model.selection.setting
+    newest = survey_of(store.segments[:1], np.zeros_like(before.onsets), before.labels, setting, settings)
+    unit = float(np.square(store.segments[0].evidence, dtype=np.float64).sum() + TINY) / (
+        store.segments[0].weight + TINY
+    )
+    past = Past(
+        store.segments, store.spans(before.onsets), unit * newest.rates.dispersion, THRESHOLD / settings.sensitivity
+    )
+    clock = Clock(store.traffic - store.segments[0].weight, store.traffic)
+    model, spans = _hear(model, newest, late, unit, clock), due_spans(store)
+
+    found = _with_endings(find_changes(store, before, spans, past, setting, settings), model, past)
+    changes, survey, memory = found.changes, None, memory_of(model, is_lasting)
+    if must_fit or changes.span.any() or is_stale(model, memory):
+        is_silent = np.array(
+            [each.activity.heard_at < clock.now and not is_lasting for each in model.lineage.living], np.bool_
+        )
+        asleep = per_node(is_silent, before.labels, False)
+        model, found = _without_departed(model, found)
+        model, changes, survey = fit_memory(model, memory, found, past, asleep, settings)
+    model, listing = _without_remnants(model, settings.min_size)
+
+    after = model.membership.labels
+    lineage, transitions = succeed(model.lineage, before.labels, after, listing, changes.span > 0, clock)
+    if survey:
+        survey = survey.of(after)
+        lineage = lineage.with_fit(survey.model)
+    reshaped = {each for told in transitions if not told.is_resize for each in (told.community, *told.others)}
+    standing = [each for each in model.forecasts if each.expires_at > end and reshaped.isdisjoint(each.communities)]
+    forecasts: list[Forecast] = []
+    for recent in () if reshaped else found.surveys:
+        for forecast in find_forecasts(recent.of(after), lineage.ids, past, end):
+            if all(forecast.communities != other.communities for other in standing + forecasts):
+                forecasts.append(forecast)
+
+    length = sum(segment.first_window >= model.phases.first_window for segment in store.segments)
+    comparison = Comparison(past, length, model.last_fit.contrast)
+    detector, verdict = judge(model.detector, comparison, spans, before.labels, after, changes, settings.sensitivity)
+    model = model._replace(lineage=lineage, detector=detector, forecasts=(*standing, *forecasts))
+    return Step(model, listing, changes, transitions, forecasts, verdict, survey)
+
+
+def _hear(model: Model, newest: Survey, late: Segment, unit: float, clock: Clock) -> Model:
+    """Note who has taken part since the last step. `unit` is the evidence of a typical tie."""
+    membership, segment, living = model.membership, model.store.segments[0], model.lineage.living
+    volume, inside, _ = (column.sum(axis=0) for column in flows([segment, late], membership.labels, len(living)))
+    heard = zip(living, inside.tolist(), volume.tolist(), strict=True)
+    living = tuple(each._replace(activity=each.activity.after(inner, ends, clock)) for each, inner, ends in heard)
+    # A member is expected to keep its share of its community's ties, so it is not absent while that is inactive.
+    pace = volume / unit / (totals(membership.labels, len(living), membership.shares) + TINY)
+    is_active = newest.network.degree > 0
+    is_active[late.pairs.sources] = is_active[late.pairs.targets] = True
+    missed = np.where(is_active, 0.0, membership.missed + membership.shares * per_node(pace, membership.homes, 0.0))
+    return model._replace(
+        membership=membership._replace(missed=missed),
+        lineage=model.lineage._replace(living=living),
+        absences=with_value(model.absences, membership.missed.max(initial=0.0, where=is_active)),
+    )
+
+
+def _with_endings(found: Findings, model: Model, past: Past) -> Findings:
+    labels = model.membership.labels
+    endings = find_endings([each.activity for each in model.lineage.living], labels, past, model.store.traffic)
+    if not endings.span.any():
+        return found
+    is_unexplained = found.changes.span == 0  # a community that has merged is silent by itself
+    ended = Changes(*(per_node(column, labels, 0) * is_unexplained for column in endings))
+    labels = compact(np.where(ended.span > 0, np.int32(NOWHERE), found.labels))[0]
+    return found._replace(labels=labels, changes=found.changes.over(ended))
+
+
+def _without_departed(model: Model, found: Findings) -> tuple[Model, Findings]:
+    """Those who left long ago are forgotten, or they would make a community of their own with their contemporaries."""
+    has_left = (model.absence() > GONE) & (found.labels != NOWHERE)
+    if not has_left.any():
+        return model, found
+    onsets = np.where(has_left, model.store.segments[0].first_window, model.membership.onsets)
+    labels = compact(np.where(has_left, np.int32(NOWHERE), found.labels))[0]
+    return model._replace(membership=model.membership._replace(onsets=onsets)), found._replace(labels=labels)
+
+
+def _without_remnants(model: Model, min_size: int) -> tuple[Model, Nodes]:
+    """A community with too few members left to list ends, and forgets the ties that would bring it back."""
+    membership, listing = model.membership, model.listing()
+    kept = totals(listing, count_of(membership.labels)) >= min_size
+    if kept.all():
+        return model, listing
+    onsets = np.where(per_node(kept, membership.labels, True), membership.onsets, model.store.segments[0].first_window)
+    labels, homes = only(membership.labels, kept), only(membership.homes, kept)
+    return model._replace(membership=membership._replace(labels=labels, homes=homes, onsets=onsets)), only(
+        listing, kept
+    )
