@@ -51,6 +51,16 @@ def load(definition: Definition, pool: Any) -> Any:
     return files[_MAIN]
 
 
+def list_of(message: Any) -> Any:
+    """The descriptor of a message whose `items` are such messages."""
+    file = descriptor_pb2.FileDescriptorProto(name=f"lists/{message.full_name}", dependency=[message.file.name])
+    file.package = f"graphtide.lists.{message.full_name}"
+    items = file.message_type.add(name="List").field.add(name="items", number=1, type_name=f".{message.full_name}")
+    items.type, items.label = items.TYPE_MESSAGE, items.LABEL_REPEATED
+    message.file.pool.Add(file)
+    return message.file.pool.FindMessageTypeByName(f"{file.package}.List")
+
+
 def _messages(parents: Iterable[Any]) -> Iterator[Any]:
     for message in parents:
         yield message

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -10,8 +11,8 @@ import polars as pl
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from graphtide.connectors.kafka.descriptors import load
-from graphtide.connectors.kafka.records import Columns, Records
+from graphtide.connectors.kafka.descriptors import list_of, load
+from graphtide.connectors.kafka.records import Columns, Records, read_varint
 from graphtide.connectors.kafka.registry import Definition
 from graphtide.connectors.reading.changes import is_wrapped
 from graphtide.connectors.reading.objects import to_series
@@ -28,48 +29,54 @@ class Protobuf:
     def __init__(self, definition: Definition, options: ReadOptions) -> None:
         self._pool, self._options = descriptor_pool.DescriptorPool(), options
         self._file = load(definition, self._pool)
-        self._types: dict[bytes, _Type] = {}
+        self._types: dict[tuple[int, ...], _Type] = {}
 
     def read(self, value: bytes) -> Any:
         """Raises ValueError for a damaged record."""
-        kind = self._type(prefix := _prefix(value))
+        indexes, start = _indexes(value)
+        kind = self._type(indexes)
         try:
-            return kind.as_object(kind.parse(value[len(prefix) :]))
+            return kind.as_object(kind.parse(value[start:]))
         except (DecodeError, OverflowError):
             raise ValueError from None
 
     def columns(self, records: Records) -> Columns | None:
         """Those of the first record's type, which as a rule is that of all."""
         try:
-            kind = self._type(prefix := _prefix(records.body[records.starts[0] : records.stops[0]]))
-            taken = np.flatnonzero(records.beginning_with(prefix))
-            columns = kind.columns(records.only(taken).after(len(prefix)))
+            indexes, start = _indexes(first := records.body[records.starts[0] : records.stops[0]])
+            kind, taken = self._type(indexes), np.flatnonzero(records.beginning_with(first[:start]))
+            columns = kind.columns(records.only(taken).after(start))
         except (ValueError, DecodeError):
             return None
         return Columns(columns, (*kind.keys, *(column.name for column in columns.values())), taken) if columns else None
 
-    def _type(self, prefix: bytes) -> "_Type":
-        if prefix not in self._types:
+    def _type(self, indexes: tuple[int, ...]) -> "_Type":
+        if indexes not in self._types:
             name, children = self._file.package, self._file.message_type
-            for index in [byte // 2 for byte in prefix[1:]] or [0]:
-                if index >= len(children):
+            for index in indexes:
+                if not 0 <= index < len(children):
                     raise ValueError
                 name, children = f"{name}.{children[index].name}", children[index].nested_type
-            self._types[prefix] = _Type(self._pool.FindMessageTypeByName(name.lstrip(".")), self._options)
-        return self._types[prefix]
+            self._types[indexes] = _Type(self._pool.FindMessageTypeByName(name.lstrip(".")), self._options)
+        return self._types[indexes]
 
 
-def _prefix(value: bytes) -> bytes:
-    """Which of the schema's messages this is: a count and as many indexes, each a byte in zigzag."""
-    prefix = value[: 1 + value[0] // 2] if value else b""
-    if not prefix or len(prefix) <= value[0] // 2 or any(byte & 0x81 for byte in prefix):
+def _indexes(value: bytes) -> tuple[tuple[int, ...], int]:
+    """Which of the schema's messages this is, and within it which nested one, and where the message starts."""
+    count, place = read_varint(value, 0, len(value))
+    indexes: list[int] = []
+    while len(indexes) < count and place < len(value):
+        index, place = read_varint(value, place, len(value))
+        indexes.append(index)
+    if len(indexes) != count or place > len(value):
         raise ValueError
-    return prefix
+    return tuple(indexes) or (0,), place
 
 
 class _Type:
     def __init__(self, descriptor: Any, options: ReadOptions) -> None:
         self.parse = message_factory.GetMessageClass(descriptor).FromString
+        self._parse_many = message_factory.GetMessageClass(list_of(descriptor)).FromString
         self.keys = tuple(field.name for field in descriptor.fields)
         try:
             paths = find_paths(self.keys, options.columns, options.stamped)
@@ -106,21 +113,35 @@ class _Type:
 
     def columns(self, records: Records) -> dict[str, pl.Series]:
         """The quick way, which makes no dict. Empty unless every role is one plain value."""
-        if is_wrapped(self.keys) or not all(self._routes.values()):
+        if is_wrapped(self.keys) or len(self._routes) < 2 or not all(self._routes.values()):
             return {}
-        messages = list(map(self.parse, records.payloads()))
-        return {role: self._column(role, route, messages) for role, route in self._routes.items()}
+        messages = self._parse_many(_as_one_message(records)).items
+        names = {role: ".".join(field.name for field in route) for role, route in self._routes.items()}
+        parts = {
+            role: [".seconds", ".nanos"] if route[-1].message_type else [""] for role, route in self._routes.items()
+        }
+        leaves = [names[role] + part for role in names for part in parts[role]]
+        # No message outlives its values, or the garbage collector would take longer than all the rest.
+        cells = list(chain.from_iterable(map(attrgetter(*leaves), messages)))
+        values = (cells[at :: len(leaves)] for at in range(len(leaves)))
+        return {
+            role: self._times(route, next(values), next(values), messages).alias(names[role])
+            if route[-1].message_type
+            else to_series(role, self._values(route, next(values), messages), names[role])
+            for role, route in self._routes.items()
+        }
 
-    def _column(self, role: str, route: list[Any], messages: list[Any]) -> pl.Series:
-        name, leaf = ".".join(field.name for field in route), route[-1]
-        values = list(map(attrgetter(name), messages))
-        if leaf.message_type:
-            seconds, nanos = (np.fromiter(map(attrgetter(part), values), np.int64) for part in ("seconds", "nanos"))
-            if not ((np.abs(seconds) <= _FURTHEST) & (nanos >= 0) & (nanos < 10**9)).all():
-                raise ValueError
-            column = pl.Series(name, seconds * SECOND + nanos // 1000).cast(pl.Datetime("us", "UTC"))
-            zeros = np.flatnonzero((seconds == 0) & (nanos == 0)).tolist()
-            return column.scatter([at for at in zeros if self._follow(messages[at], route) is None], None)
+    def _times(self, route: list[Any], whole: list[int], parts: list[int], messages: Any) -> pl.Series:
+        seconds, nanos = (pl.Series(values, dtype=pl.Int64).to_numpy() for values in (whole, parts))
+        if not ((np.abs(seconds) <= _FURTHEST) & (nanos >= 0) & (nanos < 10**9)).all():
+            raise ValueError
+        column = pl.Series(seconds * SECOND + nanos // 1000).cast(pl.Datetime("us", "UTC"))
+        zeros = np.flatnonzero((seconds == 0) & (nanos == 0)).tolist()
+        return column.scatter([at for at in zeros if self._follow(messages[at], route) is None], None)
+
+    def _values(self, route: list[Any], values: list[Any], messages: Any) -> list[Any]:
+        """With None for those that are unset."""
+        leaf = route[-1]
         if leaf.enum_type:
             values = list(map({value: self._plain(value, leaf) for value in set(values)}.__getitem__, values))
         default = self._plain(leaf.default_value, leaf)
@@ -131,7 +152,7 @@ class _Type:
             ]
         elif default in values and self._follow(messages[values.index(default)], route) is None:
             values = [None if value == default else value for value in values]
-        return to_series(role, values, name)
+        return values
 
     def _follow(self, message: Any, route: list[Any]) -> Any:
         for field in route[:-1]:
@@ -139,6 +160,17 @@ class _Type:
                 return None
             message = getattr(message, field.name)
         return self._value(message, route[-1])
+
+
+def _as_one_message(records: Records) -> bytes:
+    """The values as items of a list, which is parsed far faster than each alone. Their frames make room for tags."""
+    body, sizes = np.frombuffer(records.body, np.uint8).copy(), records.stops - records.starts
+    heads = records.starts - 6
+    body[heads] = 0x0A
+    for byte in range(5):  # the size, as a varint that is padded to five bytes
+        body[heads + 1 + byte] = (sizes >> 7 * byte) & 0x7F | (0x80 if byte < 4 else 0)
+    lengths = np.diff(np.column_stack([heads, records.stops]).ravel(), prepend=0, append=len(body))
+    return body[np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)].tobytes()
 
 
 def _route(descriptor: Any, path: Iterable[str]) -> list[Any]:

@@ -13,11 +13,12 @@ import fastavro
 import numpy as np
 import pytest
 from confluent_kafka.serialization import MessageField
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from graphtide.connectors.kafka.avro import Avro
 from graphtide.connectors.kafka.decoding import RecordDecoder
 from graphtide.connectors.kafka.protobuf import Protobuf
-from graphtide.connectors.kafka.registry import RegistryUnavailableError
+from graphtide.connectors.kafka.registry import Definition, RegistryUnavailableError
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import ADD, EXPIRE, REMOVE
@@ -169,6 +170,16 @@ def test_a_protobuf_schema_may_be_text_that_imports_another(schemas):
         schema_id.to_bytes(5) + b"\4\0\0" + compiled(NESTED).Log.Call(caller={"id": 1}, callee=2).SerializeToString()
     )
     assert schemas.topic(columns="source=caller.id,target=callee").read(value) == [("1", "2", SENT, 1, 0)]
+
+
+def test_a_protobuf_schema_may_have_many_messages_and_imports_that_the_registry_has_built_in():
+    file = FileDescriptorProto(name="shop.proto", syntax="proto3", dependency=["confluent/type/decimal.proto"])
+    fields = [file.message_type.add(name=f"M{at}") for at in range(70)][-1].field
+    for number, name in enumerate(["source", "target"], 1):
+        fields.add(name=name, number=number, type="TYPE_STRING")
+    fields.add(name="price", number=3, type="TYPE_MESSAGE", type_name=".confluent.type.Decimal")
+    schema = Protobuf(Definition("PROTOBUF", b64encode(file.SerializeToString()).decode(), {}), ReadOptions())
+    assert schema.read(b"\2\x8a\1" + b"\n\1a\x12\1b\x1a\2\x18\2") == {"source": "a", "target": "b", "price": b"\x18\2"}
 
 
 WIDE = record(
