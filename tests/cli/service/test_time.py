@@ -126,7 +126,9 @@ def test_wrong_clocks_and_pauses_lose_no_healthy_row(serve):
         service.address, (rows.with_columns(graph=pl.lit(name)) for name, rows in first.items()), edges_per_record=20
     )
     worker.says("Reading all")
-    worker.until(lambda: closed("pause") == (edges["time"][third - 1] - START) // 10**6 + 1 and closed("one of two") == 16)
+    worker.until(
+        lambda: closed("pause") == (edges["time"][third - 1] - START) // 10**6 + 1 and closed("one of two") == 16
+    )
     publish_edges(
         service.address, (rows.with_columns(graph=pl.lit(name)) for name, rows in then.items()), edges_per_record=20
     )
