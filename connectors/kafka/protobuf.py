@@ -170,7 +170,7 @@ def _as_one_message(records: Records) -> bytes:
     for byte in range(5):  # the size, as a varint that is padded to five bytes
         body[heads + 1 + byte] = (sizes >> 7 * byte) & 0x7F | (0x80 if byte < 4 else 0)
     lengths = np.diff(np.column_stack([heads, records.stops]).ravel(), prepend=0, append=len(body))
-    return body[np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)].tobytes()
+    return bytes(body[np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)])
 
 
 def _route(descriptor: Any, path: Iterable[str]) -> list[Any]:
