@@ -116,8 +116,8 @@ class Result:
 
         outcome = self._find(at, graph)
         ties, members = outcome.snapshot(), outcome.memberships()
-        around_seed = pl.col("community").str.starts_with("seed:")
-        labels = members.sort(around_seed, maintain_order=True).unique("node", keep="first", maintain_order=True)
+        overlaps = pl.col("community").str.contains(":")
+        labels = members.sort(overlaps, maintain_order=True).unique("node", keep="first", maintain_order=True)
         if community is not None:
             labels = members.filter(pl.col("community") == community)
             if labels.is_empty():

@@ -19,10 +19,13 @@ REJECTS_SHOWN = 10
 _NOUNS = {
     "phase.change": "phase change",
     "seed.change": "seed change",
+    "ring.found": "ring",
+    "ring.change": "ring change",
+    "ring.end": "ring end",
     "forecast.merge": "merge forecast",
     "forecast.split": "split forecast",
 }
-_STYLES = {"phase": "bold red", "seed": "cyan", "forecast": "yellow"}
+_STYLES = {"phase": "bold red", "seed": "cyan", "ring": "bold magenta", "forecast": "yellow"}
 
 
 def printable(text: str) -> str:

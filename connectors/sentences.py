@@ -8,6 +8,13 @@ from graphtide.stream import events
 
 NAMED = 3  # entries of a list that a sentence spells out
 LONG_WINDOW = timedelta(hours=23)  # the shortest day
+RING_ENDINGS: dict[events.Reason, str] = {
+    "stopped": "stopped",
+    "community": "became a community",
+    "ordinary": "has lasted long enough to be ordinary traffic",
+    "merged": "merged with another ring",
+    "displaced": "made room for a ring with a higher score",
+}
 
 
 def describe(event: events.AnyEvent, zone: tzinfo = UTC) -> str:
@@ -32,6 +39,14 @@ def describe(event: events.AnyEvent, zone: tzinfo = UTC) -> str:
             if not event.found:
                 return f"Seed {event.seed} is in no community."
             return f"The community around {event.seed} has {_size(event)}: {_traffic(event)}."
+        case events.RingFound():
+            since = moment(event.started_at, zone, event.time - event.window_start)
+            return f"Ring {event.ring} found: a {event.shape} of {_members(event)}, {_excess(event)} since {since}."
+        case events.RingChange():
+            moves = _moves((event.joined, len(event.joined)), (event.left, len(event.left)))
+            return f"Ring {event.ring} has {_size(event)}, {_excess(event)}: {moves}."
+        case events.RingEnd():
+            return f"Ring {event.ring} {RING_ENDINGS[event.reason]}. It had {_members(event)}."
         case events.PhaseChange():
             return _phase_change(event, zone)
         case events.PhaseSummary():
@@ -75,16 +90,24 @@ def joined(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def _size(event: events.CommunityEvent | events.SeedChange) -> str:
+def _size(event: events.CommunityEvent | events.SeedChange | events.RingEvent) -> str:
     return counted(event.size, "member")
 
 
-def _members(event: events.CommunityEvent) -> str:
+def _members(event: events.CommunityEvent | events.RingEvent) -> str:
     return f"{_size(event)} ({listed(event.members, event.size)})" if event.members else _size(event)
 
 
 def _traffic(event: events.Resize | events.SeedChange) -> str:
-    moves = [(event.joined, event.joined_count, "joined"), (event.left, event.left_count, "left")]
+    return _moves((event.joined, event.joined_count), (event.left, event.left_count))
+
+
+def _excess(event: events.RingReport) -> str:
+    return f"with {counted(event.observed, 'tie')} where {event.expected:g} were expected"
+
+
+def _moves(comers: tuple[Sequence[str], int], leavers: tuple[Sequence[str], int]) -> str:
+    moves = [(*comers, "joined"), (*leavers, "left")]
     return "; ".join(f"{listed(who, count)} {verb}" for who, count, verb in moves if count) or "no one moved"
 
 

@@ -21,6 +21,7 @@ from graphtide.stream.model.snapshots import snapshot_of, snapshot_table
 from graphtide.stream.model.state import EngineState, Model
 from graphtide.stream.model.step import Step, step
 from graphtide.stream.outcome import Figures, Outcome, Window
+from graphtide.stream.rings.events import report_ring
 from graphtide.stream.settings import Settings
 
 GROWTH = 1.25  # of the number of names, after which those that nothing refers to are dropped
@@ -49,7 +50,7 @@ class Engine:
         """Roughly, of all that is held."""
         state = self.state
         of_nodes = sum(column.nbytes for column in state.model.membership) + 3 * state.names.table.estimated_size()
-        return state.model.store.nbytes + int(of_nodes) + 2 * state.lasting.pairs.nbytes
+        return state.model.store.nbytes + state.rings.nbytes + int(of_nodes) + 2 * state.lasting.pairs.nbytes
 
     def retune(self, settings: Settings) -> None:
         """Take other settings, keeping all state."""
@@ -80,6 +81,11 @@ class Engine:
         if stepped := store.stepped(window.end, oldest, amount_power, at_once=is_lasting):
             heard_late = Segment.of(store.pool.late, amount_power, 0, 0)
             builder = self._step(window, state.model._replace(store=stepped), heard_late, is_lasting)
+        labels = state.model.membership.labels
+        for move in state.rings.update(pairs, window.start, window.end, labels, self.settings.sensitivity):
+            if not self.settings.only_seeds:
+                report_ring(move, builder, state.names)
+        rings = {} if self.settings.only_seeds else state.rings.members()
         figures = Figures(
             edge_events=window.edges.height,
             nodes=state.model.last_fit.population,
@@ -98,7 +104,7 @@ class Engine:
             window.end,
             tuple(builder.events),
             figures,
-            memberships=partial(_memberships, state.names.column, listing, lineage, state.followed),
+            memberships=partial(_memberships, state.names.column, listing, lineage, state.followed, rings),
             communities=partial(_communities, listing, lineage),
             snapshot=partial(snapshot_table, state.names.column, pairs),
         )
@@ -136,7 +142,8 @@ class Engine:
         """Renumber the nodes without those that nothing refers to, so that endless new names cost no memory."""
         state = self.state
         wanted = state.model.mentioned()
-        for nodes in (*state.lasting.mentioned(), *(nodes for each in state.followed.values() for nodes in each)):
+        around_seeds = (nodes for each in state.followed.values() for nodes in each)
+        for nodes in (*state.lasting.mentioned(), *state.rings.mentioned(), *around_seeds):
             wanted[nodes] = True
         state.names_kept = int(np.count_nonzero(wanted))
         if state.names_kept < wanted.size:
@@ -144,6 +151,7 @@ class Engine:
             state.names, state.followed = state.names.keep(wanted), seeds.renumbered(state.followed, new_number)
             state.model = state.model.renumbered(wanted, new_number)
             state.lasting.renumber(new_number)
+            state.rings.renumber(new_number)
             self._listing = state.model.listing()
 
 
@@ -160,12 +168,16 @@ def _turn_phase(before: Model, taken: Step, change: Finding, builder: EventBuild
     return after
 
 
-def _memberships(names: pl.Series, listing: Nodes, lineage: Lineage, followed: seeds.Followed) -> pl.DataFrame:
-    members, around_seeds = group(listing, len(lineage.living)), [each.members for each in followed.values()]
-    titles = [*map(community_name, lineage.ids.tolist()), *(f"seed:{name}" for name in followed)]
-    sizes = np.append(np.diff(members.starts), [nodes.size for nodes in around_seeds]).astype(np.int64)
+def _memberships(
+    names: pl.Series, listing: Nodes, lineage: Lineage, followed: seeds.Followed, rings: dict[str, Nodes]
+) -> pl.DataFrame:
+    others = {f"seed:{name}": each.members for name, each in followed.items()}
+    others |= {f"ring:{ring}": nodes for ring, nodes in rings.items()}
+    members = group(listing, len(lineage.living))
+    titles = [*map(community_name, lineage.ids.tolist()), *others]
+    sizes = np.append(np.diff(members.starts), [nodes.size for nodes in others.values()]).astype(np.int64)
     community = pl.Series(titles, dtype=pl.String).gather(np.repeat(np.arange(sizes.size), sizes))
-    nodes = np.concatenate([members.nodes, *around_seeds])
+    nodes = np.concatenate([members.nodes, *others.values()])
     return pl.DataFrame({"node": names.rechunk().gather(nodes), "community": community})
 
 

@@ -1,6 +1,7 @@
 """What the tracker reports. Every event is frozen, and `msgspec.json.encode` gives its published form."""
 
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 
@@ -91,6 +92,53 @@ class SeedChange(Event, frozen=True, kw_only=True, tag="seed.change"):
     ties: tuple[Tie, ...]  # from newcomers to the members that drew them in
 
 
+Shape = Literal["clique", "block", "fan-in", "cycle"]
+Reason = Literal["stopped", "community", "ordinary", "merged", "displaced"]
+
+
+class Flow(msgspec.Struct, frozen=True):
+    """The events from one node to another, and the sum of their weights."""
+
+    source: str
+    target: str
+    events: int
+    amount: float
+
+
+class RingEvent(Event, frozen=True, kw_only=True):
+    ring: str
+    size: int
+    members: tuple[str, ...]  # all: a cycle's in its order, a block's targets first, otherwise the most tied first
+    score: float  # higher for a ring that deserves a look sooner; 1 is just enough to be reported
+    started_at: datetime
+    shape: Shape
+
+
+class RingReport(RingEvent, frozen=True, kw_only=True):
+    observed: int  # ties of the shape since `started_at`, each counted once a step
+    expected: float  # of those, by the group's own past
+    events: int  # between members since `started_at`
+    amount: float  # the sum of their weights
+    ties: tuple[Flow, ...]  # the heaviest
+
+
+class RingFound(RingReport, frozen=True, kw_only=True, tag="ring.found"):
+    """A small group has begun to deal with itself far more than its past explains."""
+
+
+class RingChange(RingReport, frozen=True, kw_only=True, tag="ring.change"):
+    """A ring's members changed, or its score rose markedly."""
+
+    joined: tuple[str, ...]
+    left: tuple[str, ...]
+
+
+class RingEnd(RingEvent, frozen=True, kw_only=True, tag="ring.end"):
+    """A ring is followed no further."""
+
+    reason: Reason
+
+
 class PhaseChange(Event, frozen=True, kw_only=True, tag="phase.change"):
     """The structure of the graph changed."""
 
@@ -150,6 +198,9 @@ AnyEvent = (
     | Growth
     | Contraction
     | SeedChange
+    | RingFound
+    | RingChange
+    | RingEnd
     | PhaseChange
     | PhaseSummary
     | MergeForecast

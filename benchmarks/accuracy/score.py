@@ -66,7 +66,7 @@ class Sheet:
         if belief is None:
             return
         if belief.members is not None:
-            self.beliefs.append(belief.members.filter(~pl.col("community").str.starts_with("seed:")))
+            self.beliefs.append(belief.members.filter(~pl.col("community").str.contains(":")))
         if step.window < WARM_UP:
             return
         for claim in belief.claims:
@@ -89,7 +89,7 @@ class Sheet:
         pairs = overlaps(truth, members.join(truth, on="node", how="semi"))
         count = truth.filter(pl.col("true") != NO_COMMUNITY)["true"].n_unique()
         if count:
-            best = pairs.filter(~pl.col("community").str.starts_with("seed:")).group_by("true").agg(pl.max("f1"))
+            best = pairs.filter(~pl.col("community").str.contains(":")).group_by("true").agg(pl.max("f1"))
             self.member_f1.append(float(best["f1"].sum()) / count)
         for seed, home in truth.filter(pl.col("node").is_in(self.seeds), pl.col("true") != NO_COMMUNITY).iter_rows():
             self.seed_f1.append(float(pairs.filter(true=home, community=f"seed:{seed}")["f1"].sum()))

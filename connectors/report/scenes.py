@@ -41,7 +41,7 @@ def placed(outcome: Outcome) -> pl.DataFrame:
     members = outcome.memberships().select(pl.col("node", "community").cast(pl.String))
     if not outcome.figures.communities:
         return members.sort("community").unique("node", keep="first", maintain_order=True)
-    return members.filter(~pl.col("community").str.starts_with("seed:"))
+    return members.filter(~pl.col("community").str.contains(":"))
 
 
 def before_and_after(before: Sequence[Outcome], after: Sequence[Outcome], concerned: Sequence[str]) -> Scene:

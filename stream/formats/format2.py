@@ -16,6 +16,8 @@ from graphtide.stream.model import activity, forecasts, lineage, membership, pha
 from graphtide.stream.model import store as stores
 from graphtide.stream.model.names import Names
 from graphtide.stream.model.snapshots import LastingTies
+from graphtide.stream.rings.stored import StoredRings
+from graphtide.stream.rings.tracker import RingTracker
 from graphtide.stream.settings import Settings
 
 Array = np.ndarray
@@ -152,6 +154,7 @@ class Engine(msgspec.Struct, kw_only=True):
     strength: float
     threshold: float
     speed: float
+    rings: StoredRings
 
 
 # The engine's class for each struct. Today their fields agree; one that is renamed is translated here.
@@ -200,6 +203,7 @@ def store(graph: str, settings: Settings, held: state.EngineState) -> Engine:
         strength=held.strength,
         threshold=held.threshold,
         speed=held.speed,
+        rings=held.rings.stored(),
     )
 
 
@@ -214,5 +218,6 @@ def restore(stored: Engine) -> tuple[str, Settings, state.EngineState]:
         strength=stored.strength,
         threshold=stored.threshold,
         speed=stored.speed,
+        rings=RingTracker.restore(stored.rings),
     )
     return stored.graph, stored.settings, held

@@ -19,6 +19,7 @@ from graphtide.stream.model.seeds import Followed
 from graphtide.stream.model.selection import Selection
 from graphtide.stream.model.snapshots import LastingTies
 from graphtide.stream.model.store import Store
+from graphtide.stream.rings.tracker import RingTracker
 
 
 class LastFit(NamedTuple):
@@ -78,3 +79,4 @@ class EngineState:
     strength: float = 0.0  # at the last look for a phase change
     threshold: float = LEAST_STRENGTH
     speed: float = 0.0
+    rings: RingTracker = field(default_factory=RingTracker)

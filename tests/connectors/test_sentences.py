@@ -9,7 +9,7 @@ from graphtide.stream import events
 
 MIDNIGHT = datetime(2026, 1, 5, tzinfo=UTC)
 FIELDS = {
-    **dict.fromkeys(["window_start", "changed_at", "expected_at"], MIDNIGHT),
+    **dict.fromkeys(["window_start", "changed_at", "expected_at", "started_at"], MIDNIGHT),
     "time": MIDNIGHT + timedelta(hours=1),
     "community": "c1",
     "size": 1200,
@@ -22,6 +22,11 @@ FIELDS = {
     "joined_count": 1,
     "left": ("x", "y"),
     "left_count": 2,
+    "ring": "r1",
+    "shape": "cycle",
+    "observed": 30,
+    "expected": 1.5,
+    "reason": "community",
     "seed": "s",
     "found": True,
     "phase": "p3",
@@ -42,6 +47,10 @@ SENTENCES = {
     events.Growth: "Community c1 grew to 1,200 members: a joined; x and y left.",
     events.Contraction: "Community c1 shrank to 1,200 members: a joined; x and y left.",
     events.SeedChange: "The community around s has 1,200 members: a joined; x and y left.",
+    events.RingFound: "Ring r1 found: a cycle of 1,200 members (a, b, c and 1,197 more), with 30 ties where 1.5 were"
+    " expected since 2026-01-05 00:00.",
+    events.RingChange: "Ring r1 has 1,200 members, with 30 ties where 1.5 were expected: a joined; x and y left.",
+    events.RingEnd: "Ring r1 became a community. It had 1,200 members (a, b, c and 1,197 more).",
     events.PhaseChange: "Phase p3 began at 2026-01-05 00:00: ties shifted around c1 and c2, and the rank went from 4"
     " to 3. It repeats phase p1.",
     events.PhaseSummary: "Phase p3 lasted 1 window and had 4 core communities.",

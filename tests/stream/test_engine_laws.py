@@ -23,7 +23,7 @@ NAMES = people("n", 48)
 def check_partition(outcome):
     table = outcome.memberships()
     assert not table.is_duplicated().any()
-    assert not table.filter(~pl.col("community").str.starts_with("seed:"))["node"].is_duplicated().any()
+    assert not table.filter(~pl.col("community").str.contains(":"))["node"].is_duplicated().any()
 
 
 def check_numbers(value):
@@ -56,7 +56,7 @@ def check_lineage(run):
             else:
                 assert set(event.members) <= listed.get(event.community, set())
                 assert event.size == len(listed.get(event.community, ()))
-        assert {name for name in listed if not name.startswith("seed:")} <= living
+        assert {name for name in listed if ":" not in name} <= living
         assert all(len(listed[name]) >= run.tracker.settings.min_size for name in living)
         assert len(living) == outcome.figures.communities
 

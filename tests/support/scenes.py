@@ -87,12 +87,12 @@ class Run:
         return communities(self.outcomes[max(self.outcomes) if window is None else window])
 
     def groups(self, window=None):
-        return sorted(sorted(nodes) for name, nodes in self.communities(window).items() if not name.startswith("seed:"))
+        return sorted(sorted(nodes) for name, nodes in self.communities(window).items() if ":" not in name)
 
     def id_of(self, members, window=None):
         """The community that is exactly these members."""
         found = self.communities(window).items()
-        (name,) = [name for name, nodes in found if nodes == set(members) and not name.startswith("seed:")]
+        (name,) = [name for name, nodes in found if nodes == set(members) and ":" not in name]
         return name
 
 

@@ -1,0 +1,1 @@
+"""Rings: small groups that deal with each other far more than their own past explains."""
