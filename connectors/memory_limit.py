@@ -14,7 +14,7 @@ from graphtide.stream.tracker import TrackedGraph, Tracker
 
 RESERVE = 500 << 20  # for the interpreter, the compiler, the clients and the batch in hand
 HELD_COPIES = 3  # state is held, encoded, and then written as a checkpoint
-CLOSING_ROWS, CLOSING_STATE = 5, 2  # closing a window takes this many times its rows and its engine, for a moment
+CLOSING_ROWS, CLOSING_STATE = 10, 2  # closing a window takes this many times its rows and its engine, for a moment
 CHECK_ROWS, CHECK_SECONDS = 50_000, 1.0  # the graphs are measured again after either
 
 Owner = TypeVar("Owner")
@@ -94,7 +94,7 @@ class MemoryBudget:
 
 def _needs(graph: TrackedGraph) -> tuple[int, int]:
     """The bytes that a graph takes all the time, and those that its next window takes on top."""
-    timeline, state = graph.timeline, len(graph.saved_engine or b"")
+    timeline, state = graph.timeline, graph.engine.nbytes if graph.engine else 0
     window = max((buffer.nbytes for buffer in timeline.open.values()), default=0)
     window += sum(buffer.nbytes for buffer in timeline.late.values())
     return HELD_COPIES * (timeline.nbytes + state), CLOSING_ROWS * window + CLOSING_STATE * state

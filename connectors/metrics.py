@@ -65,7 +65,7 @@ class Metrics:
 
     def observe(self, progress: Progress, seconds: float) -> None:
         """Count one step of the tracker, which took this long."""
-        self._records.labels("accepted").inc(progress.accepted)
+        self._records.labels("accepted").inc(max(progress.accepted, 0))
         self._records.labels("late").inc(len(progress.late))
         self._records.labels("rejected").inc(len(progress.rejects))
         for kind, count in Counter(row.kind for row in progress.rejects).items():

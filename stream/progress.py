@@ -34,7 +34,8 @@ class Suspension(NamedTuple):
 class Progress:
     """Every row is, sooner or later, counted once: as accepted, late or rejected.
 
-    A row that missed its window but still counts as evidence is accepted.
+    A row that missed its window but still counts as evidence is accepted. At the end of the input, rows that were
+    accepted for windows that the stream never reached may be rejected after all, and are then taken off `accepted`.
     """
 
     outcomes: list[Outcome] = field(default_factory=list)

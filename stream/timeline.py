@@ -15,8 +15,8 @@ import polars as pl
 
 from graphtide.core.arrays import Ints
 from graphtide.stream import watermark
-from graphtide.stream.batch import DEFAULT_GRAPH
-from graphtide.stream.progress import Progress
+from graphtide.stream.batch import DEFAULT_GRAPH, REMOVE
+from graphtide.stream.progress import Origin, Progress
 from graphtide.stream.watermark import (
     AHEAD_WINDOWS,
     FLUSH,
@@ -35,7 +35,7 @@ from graphtide.stream.watermark import (
     TIME,
     WINDOW,
 )
-from graphtide.stream.windows import HeldRows, Rows, WindowBuffer, reordered
+from graphtide.stream.windows import HeldRows, Rows, WindowBuffer, reordered, stacked
 
 LATE_ROWS, LATE_MULTIPLE = 500_000, 4  # a window takes this many late rows, or this many times a window's usual rows
 SHORTEST_GAP = 3  # windows; time catches up with a shorter jump sooner than it could go back
@@ -178,6 +178,31 @@ class Timeline:
         reached = self.watermarks["mark"] <= max(self.closed, together["mark"]) + 1
         latest = int(self.watermarks["latest"][reached].max())
         return max(latest, int(together["last_time"])) if believed and together["trailing"] else latest
+
+    def refuse_outvoted(self, intake: Intake) -> None:
+        """At the end of the input, take back rows that wait beyond the stream's end although it went on after them.
+
+        Only windows that look like a wrong clock's go: nearly empty ones, or a minority's after a gap.
+        """
+        state = self.watermarks[-1]
+        end = int(state["top"])
+        beyond = sorted(window for window in self.open if window > end)
+        if sum(self.open[window].rows for window in beyond) <= state["trailing"]:
+            return
+        usual = max([self.last[1], *(buffer.rows for window, buffer in self.open.items() if window <= end)])
+        if usual < JUMP_ROWS:  # too few to have outvoted any
+            return
+        for window in beyond:
+            rows = self.open[window].rows
+            minority = window - end > LATE_WINDOWS and rows * watermark.HEAVY < usual * watermark.LIGHT
+            edges = stacked(self.open[window].pieces)
+            if (minority or rows * STEP_SHARE < usual) and REMOVE not in edges.get_column("op"):
+                del self.open[window]
+                intake.accept(-rows)
+                origins: list[Origin] = [("the end of the input", None)] * rows
+                intake.refuse("future", Rows.with_origins(edges, np.empty((rows, 3), np.int64), origins))
+            else:
+                end = window
 
     def widen(self, lanes: int) -> None:
         """Make room for partitions that were added to the topic."""

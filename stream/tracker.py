@@ -239,6 +239,7 @@ class Tracker:
     def _all_due(self, name: str, progress: Progress) -> list[int]:
         timeline = self.graphs[name].timeline
         timeline.trust_the_last_rows(self.intake(name, progress), at_the_end=True)
+        timeline.refuse_outvoted(self.intake(name, progress))
         return timeline.due(max(timeline.open, default=NEVER - 1) + 1)
 
     def _stored(self, graphs: dict[str, TrackedGraph], excluded: dict[str, tuple[str, str]]) -> StoredTracker:

@@ -182,8 +182,11 @@ def test_at_the_limit_only_a_long_dormant_graph_makes_room():
 
 def test_stray_rows_open_a_bounded_number_of_windows():
     seconds = [1, 1, 1] + [second for stray in range(1200) for second in (1 + 10 * (stray + 1), 1)]
-    _, aside, _ = run(batch(seconds))
-    assert [kind for _, kind in aside] == ["future"] * 200
+    tracker = Tracker("10s")
+    tracker.feed(batch(seconds))
+    assert len(tracker.graphs["default"].timeline.open) == 1001
+    closed, aside, _ = run(batch(seconds))
+    assert (closed, [kind for _, kind in aside]) == ([("default", 0, 1203)], ["future"] * 1200)
 
 
 def test_update_warns_of_rows_set_aside():
