@@ -38,7 +38,7 @@ class Engine:
     state: EngineState = field(default_factory=EngineState)
 
     def __post_init__(self) -> None:
-        self._listing = self.state.model.listing()
+        self._listing = self.state.model.listing(self.settings.min_size)
 
     @property
     def remembered_since(self) -> int | None:
@@ -152,7 +152,7 @@ class Engine:
             state.model = state.model.renumbered(wanted, new_number)
             state.lasting.renumber(new_number)
             state.rings.renumber(new_number)
-            self._listing = state.model.listing()
+            self._listing = state.model.listing(self.settings.min_size)
 
 
 def _turn_phase(before: Model, taken: Step, change: Finding, builder: EventBuilder) -> Model:

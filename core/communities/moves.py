@@ -8,7 +8,7 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.model import TINY, Fit, Network
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.graph import NOWHERE, Tally, add_ties, new_tally, row
+from graphtide.core.graph import NOWHERE, Tally, add_ties, new_tally, row, totals
 
 MOST_SWEEPS = 8  # later ones move next to nothing
 
@@ -44,10 +44,16 @@ def preferences(network: Network, labels: Nodes, rates: Rates) -> Preferences:
     return result
 
 
-def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, to_join: float, to_leave: float) -> Nodes:
-    """Move nodes until none wants to. Joining takes `to_join` nats, and leaving or changing takes `to_leave`."""
+class Inertia(NamedTuple):
+    to_join: float = 0.0  # nats
+    to_leave: float = 0.0  # or to change sides
+    min_size: int = 0  # at which no member leaves: whether a community ends is not for one node to say
+
+
+def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, inertia: Inertia) -> Nodes:
+    """Move nodes until none wants to."""
     labels, rates = labels.copy(), rates._replace(volume=rates.volume.copy())
-    _relax(network, labels, rates, movable, movable.copy(), new_tally(rates.reward.size), to_join, to_leave)
+    _relax(network, labels, rates, movable, movable.copy(), new_tally(rates.reward.size), totals(labels, rates.reward.size), inertia)
     return labels
 
 
@@ -84,9 +90,10 @@ def _relax(
     movable: Bools,
     frontier: Bools,
     tally: Tally,
-    to_join: float,
-    to_leave: float,
+    size: Floats,
+    inertia: Inertia,
 ) -> None:
+    to_join, to_leave, min_size = inertia
     for _ in range(MOST_SWEEPS):
         for node in range(labels.size):
             if not (frontier[node] and network.degree[node]):
@@ -99,12 +106,14 @@ def _relax(
                 target = best
             else:
                 target = NOWHERE if for_own < -to_leave else own
-            if target != own:
+            if target != own and (own == NOWHERE or size[own] != min_size):
                 labels[node] = target
                 if own != NOWHERE:
                     rates.volume[own] -= network.degree[node]
+                    size[own] -= 1
                 if target != NOWHERE:
                     rates.volume[target] += network.degree[node]
+                    size[target] += 1
                 for tie in row(network.graph.starts, node):
                     other = network.graph.neighbours[tie]
                     frontier[other] |= movable[other] and labels[other] != target

@@ -7,7 +7,7 @@ import numpy as np
 from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.communities.louvain import louvain
 from graphtide.core.communities.model import TINY, count_of, fit
-from graphtide.core.communities.moves import MOST_SWEEPS, relax
+from graphtide.core.communities.moves import MOST_SWEEPS, Inertia, relax
 from graphtide.core.communities.separation import Separation
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, only, per_node, totals
@@ -21,10 +21,11 @@ LEAST_TIES = 1.25  # per member of a new community that is no clique: stars and 
 def refine(survey: Survey, asleep: Bools) -> Survey:
     """Found, move, merge, dissolve and split. A community with a node that is `asleep` is not dissolved."""
     criteria, everyone = survey.criteria, np.ones(asleep.size, np.bool_)
+    inertia = Inertia(criteria.margin, TO_LEAVE, criteria.min_size)
     for _ in range(MOST_SWEEPS):
         groups = new_groups(survey, survey.labels == NOWHERE)
         survey = survey.of(founded(survey.labels, groups))
-        survey = survey.of(relax(survey.network, survey.labels, survey.rates, everyone, criteria.margin, TO_LEAVE))
+        survey = survey.of(relax(survey.network, survey.labels, survey.rates, everyone, inertia))
         pairs = survey.neighbours
         has_faded = (pairs.affinity > _toll(survey)) & (pairs.gain < pairs.cost)
         if (chosen := closest_pairs(pairs, has_faded | (pairs.closeness > criteria.merge_above))).any():
@@ -95,7 +96,7 @@ def new_groups(survey: Survey, among: Bools) -> Nodes:
         if not chosen.any():
             break
         both = both.of(merged(both.labels, pairs.first[chosen], pairs.second[chosen]))
-    groups = np.maximum(relax(network, both.labels, both.rates, among, 0.0, 0.0) - survey.count, NOWHERE)
+    groups = np.maximum(relax(network, both.labels, both.rates, among, Inertia()) - survey.count, NOWHERE)
     model = fit(network, groups, count_of(groups))
     has_cycles = model.ties >= np.minimum(LEAST_TIES, (model.size - 1) / 2) * model.size
     return only(groups, (model.size >= criteria.min_size) & has_cycles & (model.gain > model.cost + criteria.margin))
@@ -107,6 +108,10 @@ def _toll(survey: Survey) -> float:
     affinity, background = model.inside.sum() / (model.chance.sum() + TINY), model.background
     if affinity < 1.001 * background:
         return 1.0
+    sure = max(1 - SH * model.cost.sum() / (model.gain.sum() + TINY), 0.0)
     above = max((affinity - background) / math.log(affinity / background), 1.0) - background
     below = max(affinity - background - above, 0.0)
-    return background + (above + below) * above * resolution / (above * resolution + below + TINY)
+    toll = background + (above + below) * above * resolution / (above * resolution + below + TINY)
+    return min(toll, 1 + sure * (toll - 1))
+
+SH=1.0

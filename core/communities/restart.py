@@ -6,7 +6,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
 from graphtide.core.communities.model import TINY, count_of
-from graphtide.core.communities.proposals import refine, with_fringe
+from graphtide.core.communities.proposals import UNDATED, refine, with_fringe
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, compact, overlaps, per_node, totals
 
@@ -32,9 +32,20 @@ def adopt_better(present: Survey, rival: Nodes) -> Adoption:
     (gain, worth), (_, rival_worth) = (_worth(each, unit) for each in (present, present.of(rival)))
     lead = np.bincount(theirs, rival_worth, count) - np.bincount(mine, worth + CLEARLY * gain, count)
     is_better = lead > present.criteria.margin
+    if VETO: is_better[mine[_wrongly_merged(present, rival)]] = False
     joins, leaves = per_node(is_better[theirs], rival, False), per_node(is_better[mine], present.labels, False)
     labels = np.where(joins, rival + present.count, np.where(leaves, np.int32(NOWHERE), present.labels))
     return Adoption(compact(labels)[0], joins | leaves)
+
+
+VETO=1
+def _wrongly_merged(present: Survey, rival: Nodes) -> Nodes:
+    """Communities that the rival joins with a neighbour from which they would be split again."""
+    pairs, (one, other, shared) = present.neighbours, overlaps(present.labels, rival)
+    order, target = shared.argsort(kind="stable"), np.full(present.count, NOWHERE)
+    target[one[order]] = other[order]
+    is_joined = (target[pairs.first] == target[pairs.second]) & (target[pairs.first] != NOWHERE)
+    return pairs.first[is_joined & (pairs.closeness < present.criteria.split_below) & (pairs.gain > UNDATED * pairs.cost)]
 
 
 def _worth(survey: Survey, unit: float) -> tuple[Floats, Floats]:

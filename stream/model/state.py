@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
-from graphtide.core.graph import NOWHERE
+from graphtide.core.graph import NOWHERE, per_node, totals
+from graphtide.core.communities.model import count_of
 from graphtide.stream.model.activity import ABSENT
 from graphtide.stream.model.forecasts import Forecast
 from graphtide.stream.model.lineage import Lineage
@@ -49,12 +50,14 @@ class Model(NamedTuple):
         """Each node's missed ties, over those after which it is no longer listed."""
         return self.membership.missed / max(ABSENT, quantile(self.absences, 0.75))
 
-    def listing(self) -> Nodes:
-        """Each node's community as it is published: without the members that are absent."""
-        return np.where(self.absence() > 1, np.int32(NOWHERE), self.membership.homes)
+    def listing(self, min_size: int) -> Nodes:
+        """Each node's community as it is published: without the absent, unless too few would be left."""
+        homes = self.membership.homes
+        present = np.where(self.absence() > 1, np.int32(NOWHERE), homes)
+        return np.where(per_node(totals(present, count_of(homes)) < min_size, homes, False), homes, present)
 
     def mentioned(self) -> Bools:
-        found: Bools = self.store.mentioned(self.membership.labels.size) | (self.listing() != NOWHERE)
+        found: Bools = self.store.mentioned(self.membership.labels.size) | (self.membership.homes != NOWHERE)
         for members in self.lineage.mentioned():
             found[members] = True
         return found

@@ -54,9 +54,8 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
         asleep = per_node(is_silent, before.labels, False)
         model, found = _without_departed(model, found)
         model, changes, survey = fit_memory(model, memory, found, past, asleep, settings)
-    model, listing = _without_remnants(model, settings.min_size)
 
-    after = model.membership.labels
+    after, listing = model.membership.labels, model.listing(settings.min_size)
     lineage, transitions = succeed(model.lineage, before.labels, after, listing, changes.span > 0, clock)
     if survey:
         survey = survey.of(after)
@@ -113,16 +112,3 @@ def _without_departed(model: Model, found: Findings) -> tuple[Model, Findings]:
     onsets = np.where(has_left, model.store.segments[0].first_window, model.membership.onsets)
     labels = compact(np.where(has_left, np.int32(NOWHERE), found.labels))[0]
     return model._replace(membership=model.membership._replace(onsets=onsets)), found._replace(labels=labels)
-
-
-def _without_remnants(model: Model, min_size: int) -> tuple[Model, Nodes]:
-    """A community with too few members left to list ends, and forgets the ties that would bring it back."""
-    membership, listing = model.membership, model.listing()
-    kept = totals(listing, count_of(membership.labels)) >= min_size
-    if kept.all():
-        return model, listing
-    onsets = np.where(per_node(kept, membership.labels, True), membership.onsets, model.store.segments[0].first_window)
-    labels, homes = only(membership.labels, kept), only(membership.homes, kept)
-    return model._replace(membership=membership._replace(labels=labels, homes=homes, onsets=onsets)), only(
-        listing, kept
-    )
