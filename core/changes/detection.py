@@ -139,7 +139,8 @@ def _births(recent: Survey, past: Past, overfit: float) -> Found:
 
 def _moves(recent: Survey, past: Past, overfit: float) -> Found:
     labels, (best, for_best, for_own) = recent.labels, recent.preferences
-    leads = np.where((labels != NOWHERE) & (for_best > 0), for_best - for_own, 0.0)
+    may_leave = per_node(totals(labels, recent.count) > recent.criteria.min_size, labels, False)
+    leads = np.where(may_leave & (for_best > 0), for_best - for_own, 0.0)
     if not (nodes := np.flatnonzero(_discoveries(leads, recent))).size:
         return None
     steps = find_rises(*ties_towards(past.segments, labels, nodes, best[nodes]), past.spans[nodes], past.dispersion)

@@ -37,7 +37,7 @@ def scramble(seed: int, place: int) -> float:
 
 @inline_kernel
 def leading_eigenvector(graph: Graph, size: int, volume: float, seed: int, space: Workspace) -> float:
-    """Returns the eigenvalue."""
+    """Returns the eigenvalue, or 0 if it is plainly below 1."""
     diagonal, beside, mix = space.tridiagonal[0], space.tridiagonal[1], space.tridiagonal[2]
     for place in range(size):
         space.product[place], space.basis[0, place] = scramble(seed, place), 0
@@ -50,6 +50,9 @@ def leading_eigenvector(graph: Graph, size: int, volume: float, seed: int, space
             break
         beside[step] = math.sqrt(norm)
         diagonal[step], done = _step(graph, size, volume, step, beside[step], space), step + 1
+        # A cut that pays for itself doubles with each step, so by now it would have shown.
+        if done == 2 + int(math.log(size)) and _is_above(1.0, diagonal[:done], beside, mix):
+            return 0.0
     eigenvalue = _top_of_tridiagonal(diagonal[:done], beside, mix)
     for place in range(size):
         space.vector[place] = 0

@@ -53,7 +53,16 @@ class Inertia(NamedTuple):
 def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, inertia: Inertia) -> Nodes:
     """Move nodes until none wants to."""
     labels, rates = labels.copy(), rates._replace(volume=rates.volume.copy())
-    _relax(network, labels, rates, movable, movable.copy(), new_tally(rates.reward.size), totals(labels, rates.reward.size), inertia)
+    _relax(
+        network,
+        labels,
+        rates,
+        movable,
+        movable.copy(),
+        new_tally(rates.reward.size),
+        totals(labels, rates.reward.size),
+        inertia,
+    )
     return labels
 
 

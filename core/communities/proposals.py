@@ -35,7 +35,8 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
         survey = survey.of(
             only(survey.labels, kept := kept & (totals(survey.labels, survey.count) >= criteria.min_size))
         )
-        if (chosen := survey.parting & (survey.halves.separation.gain > UNDATED * survey.halves.separation.cost)).any():
+        chosen, cuts = survey.parting, survey.halves.separation
+        if chosen.any() and (chosen := chosen & (cuts.gain > UNDATED * cuts.cost)).any():
             survey = survey.of(split(survey, chosen))
         elif kept.all() and not count_of(groups):
             break
@@ -43,9 +44,11 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
 
 
 def with_fringe(survey: Survey) -> Nodes:
-    """The labels, and for a node in no community the one that its ties lean to. Such a node draws no other in."""
+    """The labels, and for a node in no community the likeliest, unless its ties speak against it. Such a node draws no other in."""
     leaning = survey.preferences
-    return np.where((survey.labels == NOWHERE) & (leaning.for_best > 0), leaning.best, survey.labels)
+    return np.where(
+        (survey.labels == NOWHERE) & (leaning.for_best > -survey.criteria.margin), leaning.best, survey.labels
+    )
 
 
 def closest_pairs(pairs: Separation, is_one: Bools) -> Bools:
@@ -108,10 +111,9 @@ def _toll(survey: Survey) -> float:
     affinity, background = model.inside.sum() / (model.chance.sum() + TINY), model.background
     if affinity < 1.001 * background:
         return 1.0
-    sure = max(1 - SH * model.cost.sum() / (model.gain.sum() + TINY), 0.0)
+    # A partition that barely pays for itself is mostly fitted to noise, and so overstates the affinity.
+    sure = max(1 - model.cost.sum() / (model.gain.sum() + TINY), 0.0)
     above = max((affinity - background) / math.log(affinity / background), 1.0) - background
     below = max(affinity - background - above, 0.0)
     toll = background + (above + below) * above * resolution / (above * resolution + below + TINY)
     return min(toll, 1 + sure * (toll - 1))
-
-SH=1.0

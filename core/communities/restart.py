@@ -24,28 +24,35 @@ def from_nothing(survey: Survey) -> Nodes:
     return refine(survey.of(nobody), np.zeros(nobody.size, np.bool_)).labels
 
 
-def adopt_better(present: Survey, rival: Nodes) -> Adoption:
-    """Take the rival's communities in each part of the graph where they explain it clearly better."""
+def adopt_better(present: Survey, rival: Nodes, in_doubt: Bools) -> Adoption:
+    """Take the rival's communities in each part of the graph where they explain it clearly better.
+
+    A part is open to that only if enough of its nodes are `in_doubt`.
+    """
     parts = _parts(present.labels, present.count, rival, count_of(rival))
     mine, theirs, count = parts[: present.count], parts[present.count :], parts.size
     unit = present.rates.dispersion * present.network.squares.sum() / present.network.total + TINY
     (gain, worth), (_, rival_worth) = (_worth(each, unit) for each in (present, present.of(rival)))
     lead = np.bincount(theirs, rival_worth, count) - np.bincount(mine, worth + CLEARLY * gain, count)
     is_better = lead > present.criteria.margin
-    if VETO: is_better[mine[_wrongly_merged(present, rival)]] = False
+    part_of = np.where(rival == NOWHERE, per_node(mine, present.labels, NOWHERE), per_node(theirs, rival, NOWHERE))
+    part_of = part_of.astype(np.int32)
+    is_better &= totals(part_of[in_doubt], count) >= RELATED * totals(part_of, count)
+    is_better[mine[_wrongly_merged(present, rival)]] = False
     joins, leaves = per_node(is_better[theirs], rival, False), per_node(is_better[mine], present.labels, False)
     labels = np.where(joins, rival + present.count, np.where(leaves, np.int32(NOWHERE), present.labels))
     return Adoption(compact(labels)[0], joins | leaves)
 
 
-VETO=1
 def _wrongly_merged(present: Survey, rival: Nodes) -> Nodes:
-    """Communities that the rival joins with a neighbour from which they would be split again."""
+    """Communities that the rival joins with a neighbour though the two are surely apart."""
     pairs, (one, other, shared) = present.neighbours, overlaps(present.labels, rival)
     order, target = shared.argsort(kind="stable"), np.full(present.count, NOWHERE)
     target[one[order]] = other[order]
     is_joined = (target[pairs.first] == target[pairs.second]) & (target[pairs.first] != NOWHERE)
-    return pairs.first[is_joined & (pairs.closeness < present.criteria.split_below) & (pairs.gain > UNDATED * pairs.cost)]
+    return pairs.first[
+        is_joined & (pairs.closeness < present.criteria.merge_above) & (pairs.gain > UNDATED * pairs.cost)
+    ]
 
 
 def _worth(survey: Survey, unit: float) -> tuple[Floats, Floats]:

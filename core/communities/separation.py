@@ -22,6 +22,9 @@ class Separation(NamedTuple):
     cost: Floats  # of naming each member's side
 
 
+NO_SEPARATION = Separation._make(np.empty((len(Separation._fields), 0)))
+
+
 def mixed_weight(between: Floats, first_inside: Floats, second_inside: Floats) -> Floats:
     """The weight between two sets if their ties among themselves ignored the difference."""
     first, second = first_inside + between, second_inside + between

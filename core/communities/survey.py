@@ -10,7 +10,7 @@ from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.communities.model import Fit, Network, count_of, fit
 from graphtide.core.communities.moves import Preferences, Rates, preferences
 from graphtide.core.communities.rank import find_cuts
-from graphtide.core.communities.separation import Separation, neighbours, separate
+from graphtide.core.communities.separation import NO_SEPARATION, Separation, neighbours, separate
 from graphtide.core.graph import NOWHERE
 
 HYSTERESIS = 1.5  # on the odds of closeness, either way, so that a merge and a split do not take turns
@@ -73,6 +73,8 @@ class Survey:
         network, whole, min_size = self.network, self.model, self.criteria.min_size
         cuts = find_cuts(network, self.labels, self.count, min_size, self.seed)
         labels = np.where(self.labels == NOWHERE, self.labels, 2 * self.labels + cuts.side)
+        if not cuts.side.any():
+            return Halves(labels, NO_SEPARATION, np.zeros(self.count, np.bool_))
         parts, first = fit(network, labels, 2 * self.count), np.arange(0, 2 * self.count, 2, dtype=np.int32)
         between = np.maximum(whole.inside - parts.inside[::2] - parts.inside[1::2], 0) / 2
         separation = separate(network, parts, first, first + 1, between, whole)
@@ -82,4 +84,5 @@ class Survey:
     @property
     def parting(self) -> Bools:
         """Which communities are two."""
-        return self.halves.is_real & (self.halves.separation.closeness < self.criteria.split_below)
+        _, separation, is_real = self.halves
+        return is_real & (separation.closeness < self.criteria.split_below) if is_real.any() else is_real

@@ -120,6 +120,7 @@ class LastFit(msgspec.Struct):
     restarted_at: float
     population: int
     rank: int
+    patience: float
     contrast: float
 
 

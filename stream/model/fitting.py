@@ -7,17 +7,28 @@ import numpy as np
 from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.changes.detection import Changes, Past, detect
 from graphtide.core.changes.history import DATING, Segments
-from graphtide.core.communities.model import TINY
+from graphtide.core.communities.model import TINY, Network, count_of
 from graphtide.core.communities.proposals import refine, with_fringe
 from graphtide.core.communities.restart import adopt_better, from_nothing
 from graphtide.core.communities.survey import Survey
+from graphtide.core.graph import NOWHERE, overlaps
 from graphtide.stream.model.membership import SPANS, Findings, forgetting, survey_of
-from graphtide.stream.model.selection import AMOUNT_POWER, LOOK_BACK, RESOLUTION, Selection, Setting, select
+from graphtide.stream.model.selection import (
+    AMOUNT_POWER,
+    LOOK_BACK,
+    RESOLUTION,
+    TRIAL_BUDGET,
+    Selection,
+    Setting,
+    select,
+)
 from graphtide.stream.model.state import LastFit, Model
 from graphtide.stream.model.store import breadth_of
 from graphtide.stream.settings import Settings
 
-RENEWED = 1 / 32  # of the memory, after which it is fitted again though no change was found
+# With no change found, the memory is fitted again when a share of it is new. That share follows what fits bring.
+RENEWED = 1 / 32, 1 / 2  # the least and the most
+DRIFT = 0.003  # the share of members that may come or move between two fits
 
 
 class Fitted(NamedTuple):
@@ -31,8 +42,13 @@ def memory_of(model: Model, is_lasting: bool) -> Segments:
     return model.store.covering(0 if is_lasting else model.selection.setting.value(LOOK_BACK))
 
 
-def is_stale(model: Model, memory: Segments) -> bool:
-    return sum(each.weight for each in _unfitted(model)) >= RENEWED * sum(each.weight for each in memory)
+def is_stale(model: Model, memory: Segments, newest: Network) -> bool:
+    newcomers = np.count_nonzero((model.membership.shares == 0) & (newest.degree > 0))
+    return (
+        newcomers > DRIFT * model.last_fit.population
+        or _renewed(model, memory) >= model.last_fit.patience
+        or not memory[0].weight
+    )
 
 
 def fit_memory(
@@ -49,7 +65,9 @@ def fit_memory(
 
     exposure = np.cumsum([0.0, *(segment.weight for segment in memory)])
     remembered = exposure[np.minimum(store.spans(onsets), len(memory))] @ survey.network.degree / survey.network.total
-    if restarts := DATING * (store.traffic - restarted_at) >= remembered:
+    # A large graph must have grown for longer, so that new starts stay a small part of the work.
+    overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
+    if restarts := overdue >= max(survey.network.graph.weights.size / TRIAL_BUDGET, 1):
         survey, restarted_at = _restart(survey, asleep), store.traffic
         survey, onsets = _recur(model, memory, survey, onsets, asleep, settings)
 
@@ -57,7 +75,11 @@ def fit_memory(
     # A node with no tie left keeps its last share, so that its absence still counts.
     shares = np.where(network.degree > 0, network.degree / network.total, model.membership.shares)
     affinity = fit.inside.sum() / (fit.chance.sum() + TINY)
+    homes = with_fringe(survey)
+    drift = _moved(model.membership.homes, homes) / (network.population + TINY)
+    patience = _renewed(model, memory) * DRIFT / (drift + TINY)
     last_fit = LastFit(
+        patience=max(min(patience, 2 * model.last_fit.patience, RENEWED[1]), RENEWED[0]),
         window=memory[0].first_window,
         restarted_at=restarted_at,
         population=network.population,
@@ -66,21 +88,31 @@ def fit_memory(
     )
     fitted = model._replace(
         store=store._replace(breadth=breadth_of(network.degree)),
-        membership=model.membership._replace(
-            labels=survey.labels, homes=with_fringe(survey), onsets=onsets, shares=shares
-        ),
+        membership=model.membership._replace(labels=survey.labels, homes=homes, onsets=onsets, shares=shares),
         selection=_select(model, network.graph.weights.size, restarts, settings),
         last_fit=last_fit,
     )
     return Fitted(fitted, changes, survey)
 
 
+def _renewed(model: Model, memory: Segments) -> float:
+    return sum(each.weight for each in _unfitted(model)) / (sum(each.weight for each in memory) + TINY)
+
+
 def _unfitted(model: Model) -> Segments:
     return [segment for segment in model.store.segments if segment.first_window > model.last_fit.window]
 
 
+def _moved(before: Nodes, after: Nodes) -> int:
+    """The nodes that are not with most of those that they were with."""
+    _, second, shared = overlaps(before, after)
+    staying = np.zeros(count_of(after), np.int64)
+    np.maximum.at(staying, second, shared)
+    return int(np.count_nonzero(after != NOWHERE) - staying.sum())
+
+
 def _restart(survey: Survey, asleep: Bools) -> Survey:
-    labels, adopted = adopt_better(survey, from_nothing(survey))
+    labels, adopted = adopt_better(survey, from_nothing(survey), np.ones(asleep.size, np.bool_))
     return refine(survey.of(labels), asleep) if adopted.any() else survey
 
 
@@ -88,12 +120,13 @@ def _recur(
     model: Model, memory: Segments, survey: Survey, onsets: Nodes, asleep: Bools, settings: Settings
 ) -> tuple[Survey, Nodes]:
     """Where a change has passed, such as a lunch break, the ties before it speak for their nodes again."""
-    if not (onsets > memory[-1].first_window).any():
+    has_forgotten = onsets > memory[-1].first_window
+    if np.count_nonzero(has_forgotten) < settings.min_size:
         return survey, onsets
     setting, never = model.selection.setting, np.zeros_like(onsets)
     earlier = from_nothing(survey_of(memory, never, survey.labels, setting, settings))
     lately = survey_of(model.store.covering(SPANS[1]), onsets, survey.labels, setting, settings)
-    labels, adopted = adopt_better(lately, earlier)
+    labels, adopted = adopt_better(lately, earlier, has_forgotten)
     if not adopted.any():
         return survey, onsets
     onsets = np.where(adopted, never, onsets)

@@ -50,12 +50,13 @@ def survey_of(segments: Segments, onsets: Nodes, labels: Nodes, setting: Setting
 
 def due_spans(store: Store) -> list[int]:
     """In segments. A span is looked at whenever a part of it is new, so thin steps cost no more than thick ones."""
-    newest, spans = store.segments[0].weight, set()
+    newest, spans = store.segments[0].weight, [0]
     for ties_per_node in SPANS:
-        period = store.weight_of(ties_per_node) / DATING + TINY
-        if store.traffic // period != (store.traffic - newest) // period:
-            spans.add(len(store.covering(ties_per_node)))
-    return sorted(spans - {len(store.segments)})
+        period = store.weight_of(ties_per_node) / (DATING - 1) + TINY
+        span = len(store.covering(ties_per_node))
+        if store.traffic // period != (store.traffic - newest) // period and 2 * spans[-1] < span < len(store.segments):
+            spans.append(span)
+    return spans[1:]
 
 
 def forgetting(onsets: Nodes, changes: Changes, store: Store) -> Nodes:
@@ -70,11 +71,17 @@ class Findings(NamedTuple):
 
 
 def find_changes(
-    store: Store, membership: Membership, spans: list[int], past: Past, setting: Setting, settings: Settings
+    store: Store,
+    membership: Membership,
+    newest: Survey,
+    spans: list[int],
+    past: Past,
+    setting: Setting,
+    settings: Settings,
 ) -> Findings:
     labels, onsets, changes, surveys = membership.labels, membership.onsets, Changes.none(membership.labels.size), []
     for span in spans:
-        recent = survey_of(store.segments[:span], onsets, labels, setting, settings)
+        recent = newest if span == 1 else survey_of(store.segments[:span], onsets, labels, setting, settings)
         survey, found = detect(recent, past.after(changes), overfit=1.0)
         labels, onsets, changes = survey.labels, forgetting(onsets, found, store), found.over(changes)
         surveys.append(survey)

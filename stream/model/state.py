@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
-from graphtide.core.graph import NOWHERE, per_node, totals
 from graphtide.core.communities.model import count_of
+from graphtide.core.graph import NOWHERE, per_node, totals
 from graphtide.stream.model.activity import ABSENT
 from graphtide.stream.model.forecasts import Forecast
 from graphtide.stream.model.lineage import Lineage
@@ -30,6 +30,7 @@ class LastFit(NamedTuple):
     restarted_at: float = 0.0  # the store's traffic when a partition was last made from nothing
     population: int = 0  # nodes with a tie
     rank: int = 0
+    patience: float = 0.0  # the share of the memory that may be renewed before the next
     contrast: float = 1.0  # how far communities stand out: 1 − background / affinity
 
 

@@ -8,9 +8,9 @@ from graphtide.core.arrays import Nodes
 from graphtide.core.changes.detection import Changes, Past
 from graphtide.core.changes.history import Segment
 from graphtide.core.changes.series import flows
-from graphtide.core.communities.model import TINY, count_of
+from graphtide.core.communities.model import TINY
 from graphtide.core.communities.survey import Survey
-from graphtide.core.graph import NOWHERE, compact, only, per_node, totals
+from graphtide.core.graph import NOWHERE, compact, per_node, totals
 from graphtide.stream.model.activity import GONE, Clock, find_endings
 from graphtide.stream.model.fitting import fit_memory, is_stale, memory_of
 from graphtide.stream.model.forecasts import Forecast, find_forecasts
@@ -45,9 +45,9 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     clock = Clock(store.traffic - store.segments[0].weight, store.traffic)
     model, spans = _hear(model, newest, late, unit, clock), due_spans(store)
 
-    found = _with_endings(find_changes(store, before, spans, past, setting, settings), model, past)
+    found = _with_endings(find_changes(store, before, newest, spans, past, setting, settings), model, past)
     changes, survey, memory = found.changes, None, memory_of(model, is_lasting)
-    if must_fit or changes.span.any() or is_stale(model, memory):
+    if must_fit or changes.span.any() or is_stale(model, memory, newest.network):
         is_silent = np.array(
             [each.activity.heard_at < clock.now and not is_lasting for each in model.lineage.living], np.bool_
         )
