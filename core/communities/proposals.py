@@ -31,7 +31,9 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
         if (chosen := closest_pairs(pairs, has_faded | (pairs.closeness > criteria.merge_above))).any():
             survey = survey.of(merged(survey.labels, pairs.first[chosen], pairs.second[chosen]))
             continue
-        kept = (survey.model.gain > TO_LAST * survey.model.cost) | (totals(survey.labels[asleep], survey.count) > 0)
+        kept = (survey.model.gain + criteria.margin > TO_LAST * survey.model.cost) | (
+            totals(survey.labels[asleep], survey.count) > 0
+        )
         survey = survey.of(
             only(survey.labels, kept := kept & (totals(survey.labels, survey.count) >= criteria.min_size))
         )
@@ -44,7 +46,7 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
 
 
 def with_fringe(survey: Survey) -> Nodes:
-    """The labels, and for a node in no community the likeliest, unless its ties speak against it. Such a node draws no other in."""
+    """The labels, and for a node in no community the likeliest, unless its ties speak against it."""
     leaning = survey.preferences
     return np.where(
         (survey.labels == NOWHERE) & (leaning.for_best > -survey.criteria.margin), leaning.best, survey.labels

@@ -50,9 +50,10 @@ def _wrongly_merged(present: Survey, rival: Nodes) -> Nodes:
     order, target = shared.argsort(kind="stable"), np.full(present.count, NOWHERE)
     target[one[order]] = other[order]
     is_joined = (target[pairs.first] == target[pairs.second]) & (target[pairs.first] != NOWHERE)
-    return pairs.first[
+    wrong: Nodes = pairs.first[
         is_joined & (pairs.closeness < present.criteria.merge_above) & (pairs.gain > UNDATED * pairs.cost)
     ]
+    return wrong
 
 
 def _worth(survey: Survey, unit: float) -> tuple[Floats, Floats]:

@@ -31,8 +31,13 @@ def mixed_weight(between: Floats, first_inside: Floats, second_inside: Floats) -
     return first * second / (first + second + TINY)
 
 
-def separate(network: Network, model: Fit, first: Nodes, second: Nodes, between: Floats, whole: Fit) -> Separation:
-    """`whole` gives the background. It is `model` itself, or that with each pair as one community."""
+def separate(
+    network: Network, model: Fit, first: Nodes, second: Nodes, between: Floats, whole: Fit, usual: float = np.inf
+) -> Separation:
+    """`whole` gives the background. It is `model` itself, or that with each pair as one community.
+
+    Where a pair is nearly all of the graph, the background is its own affinity, or the `usual` one if that is lower.
+    """
     inside, volume, size, dispersion = (
         (column[first], column[second]) for column in (model.inside, model.volume, model.size, model.dispersion)
     )
@@ -43,11 +48,10 @@ def separate(network: Network, model: Fit, first: Nodes, second: Nodes, between:
     room = ends[0] ** 2 * pairs[0] + ends[1] ** 2 * pairs[1] + 2 * ends[0] * ends[1] + TINY
     within = ends[0] + ends[1]
     mixed = within * ends[0] * ends[1] / room
-    # The pair is no evidence for the background, unless there is hardly any other.
     counted = 2.0 * (whole is model)
     elsewhere, elsewhere_chance = whole.between - counted * between, whole.between_chance - counted * chance
-    added = 2.0 * (elsewhere_chance < chance / 4)
-    background = (elsewhere + added * between) / (elsewhere_chance + added * chance + TINY)
+    own = np.minimum(between / (chance + TINY), usual)
+    background = np.where(elsewhere_chance < chance / 4, own, elsewhere / np.maximum(elsewhere_chance, TINY))
     apart = np.minimum(np.maximum(background, LEAST_BACKGROUND) * chance, mixed)
     gain = rel_entr(between, mixed + TINY) + rel_entr(
         np.maximum(within / 2 - between, 0), np.maximum(within / 2 - mixed, TINY)
@@ -65,10 +69,10 @@ def separate(network: Network, model: Fit, first: Nodes, second: Nodes, between:
     )
 
 
-def neighbours(network: Network, labels: Nodes, model: Fit) -> Separation:
+def neighbours(network: Network, labels: Nodes, model: Fit, usual: float) -> Separation:
     """Of each two communities that are tied more than the background explains."""
     small = contract(network.graph, labels, model.size.size)
     first, second, between = small.sources.astype(np.int32), small.neighbours.astype(np.int32), small.weights
     chance = model.volume[first] * model.volume[second] / network.total
     chosen = (first < second) & (between >= (1 - 1e-6) * model.background * chance)
-    return separate(network, model, first[chosen], second[chosen], between[chosen].astype(np.float64), model)
+    return separate(network, model, first[chosen], second[chosen], between[chosen].astype(np.float64), model, usual)

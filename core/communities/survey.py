@@ -20,6 +20,7 @@ class Criteria(NamedTuple):
     resolution: float  # the odds of the closeness at which two sets are as much one as two
     min_size: int
     margin: float  # nats that a new boundary or member must gain beyond its cost
+    background: float = np.inf  # as it was at the last fit
 
     @property
     def merge_above(self) -> float:
@@ -66,7 +67,7 @@ class Survey:
 
     @cached_property
     def neighbours(self) -> Separation:
-        return neighbours(self.network, self.labels, self.model)
+        return neighbours(self.network, self.labels, self.model, self.criteria.background)
 
     @cached_property
     def halves(self) -> Halves:

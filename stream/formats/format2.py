@@ -121,6 +121,7 @@ class LastFit(msgspec.Struct):
     population: int
     rank: int
     patience: float
+    background: float
     contrast: float
 
 

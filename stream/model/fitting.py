@@ -12,7 +12,7 @@ from graphtide.core.communities.proposals import refine, with_fringe
 from graphtide.core.communities.restart import adopt_better, from_nothing
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, overlaps
-from graphtide.stream.model.membership import SPANS, Findings, forgetting, survey_of
+from graphtide.stream.model.membership import SPANS, Findings, Surveyor, forgetting
 from graphtide.stream.model.selection import (
     AMOUNT_POWER,
     LOOK_BACK,
@@ -43,7 +43,7 @@ def memory_of(model: Model, is_lasting: bool) -> Segments:
 
 
 def is_stale(model: Model, memory: Segments, newest: Network) -> bool:
-    newcomers = np.count_nonzero((model.membership.shares == 0) & (newest.degree > 0))
+    newcomers = int(np.count_nonzero((model.membership.shares == 0) & (newest.degree > 0)))
     return (
         newcomers > DRIFT * model.last_fit.population
         or _renewed(model, memory) >= model.last_fit.patience
@@ -55,12 +55,13 @@ def fit_memory(
     model: Model, memory: Segments, found: Findings, past: Past, asleep: Bools, settings: Settings
 ) -> Fitted:
     """The memory is the longest span, and the only one whose proposals need no date to be accepted."""
-    store, setting, changes = model.store, model.selection.setting, found.changes
+    store, changes = model.store, found.changes
+    surveyor = Surveyor.of(model.selection.setting, settings, model.last_fit.background)
     onsets = forgetting(model.membership.onsets, changes, store)
-    survey, more = detect(survey_of(memory, onsets, found.labels, setting, settings), past.after(changes), overfit=0.0)
+    survey, more = detect(surveyor.survey(memory, onsets, found.labels), past.after(changes), overfit=0.0)
     if more.span.any():
         changes, onsets = more.over(changes), forgetting(onsets, more, store)
-        survey = survey_of(memory, onsets, survey.labels, setting, settings)
+        survey = surveyor.survey(memory, onsets, survey.labels)
     survey, restarted_at = refine(survey, asleep), model.last_fit.restarted_at
 
     exposure = np.cumsum([0.0, *(segment.weight for segment in memory)])
@@ -69,7 +70,7 @@ def fit_memory(
     overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
     if restarts := overdue >= max(survey.network.graph.weights.size / TRIAL_BUDGET, 1):
         survey, restarted_at = _restart(survey, asleep), store.traffic
-        survey, onsets = _recur(model, memory, survey, onsets, asleep, settings)
+        survey, onsets = _recur(model, memory, survey, onsets, asleep, surveyor)
 
     network, fit = survey.network, survey.model
     # A node with no tie left keeps its last share, so that its absence still counts.
@@ -84,6 +85,7 @@ def fit_memory(
         restarted_at=restarted_at,
         population=network.population,
         rank=max(survey.count + int(np.count_nonzero(survey.parting)), min(network.population, 1)),
+        background=fit.background if survey.count > 1 else np.inf,
         contrast=float(1 - fit.background / max(affinity, fit.background)) if survey.count else 1.0,
     )
     fitted = model._replace(
@@ -117,20 +119,20 @@ def _restart(survey: Survey, asleep: Bools) -> Survey:
 
 
 def _recur(
-    model: Model, memory: Segments, survey: Survey, onsets: Nodes, asleep: Bools, settings: Settings
+    model: Model, memory: Segments, survey: Survey, onsets: Nodes, asleep: Bools, surveyor: Surveyor
 ) -> tuple[Survey, Nodes]:
     """Where a change has passed, such as a lunch break, the ties before it speak for their nodes again."""
     has_forgotten = onsets > memory[-1].first_window
-    if np.count_nonzero(has_forgotten) < settings.min_size:
+    if np.count_nonzero(has_forgotten) < surveyor.criteria.min_size:
         return survey, onsets
-    setting, never = model.selection.setting, np.zeros_like(onsets)
-    earlier = from_nothing(survey_of(memory, never, survey.labels, setting, settings))
-    lately = survey_of(model.store.covering(SPANS[1]), onsets, survey.labels, setting, settings)
+    never = np.zeros_like(onsets)
+    earlier = from_nothing(surveyor.survey(memory, never, survey.labels))
+    lately = surveyor.survey(model.store.covering(SPANS[1]), onsets, survey.labels)
     labels, adopted = adopt_better(lately, earlier, has_forgotten)
     if not adopted.any():
         return survey, onsets
     onsets = np.where(adopted, never, onsets)
-    return refine(survey_of(memory, onsets, labels, setting, settings), asleep), onsets
+    return refine(surveyor.survey(memory, onsets, labels), asleep), onsets
 
 
 def _select(model: Model, ties: int, restarts: bool, settings: Settings) -> Selection:
@@ -141,8 +143,8 @@ def _select(model: Model, ties: int, restarts: bool, settings: Settings) -> Sele
         return model.selection
 
     def refit(rival: Setting) -> Nodes:
-        survey = survey_of(
-            earlier.covering(rival.value(LOOK_BACK)), membership.onsets, membership.labels, rival, settings
+        survey = Surveyor.of(rival, settings, model.last_fit.background).survey(
+            earlier.covering(rival.value(LOOK_BACK)), membership.onsets, membership.labels
         )
         survey = refine(survey, nobody := np.zeros(membership.labels.size, np.bool_))
         return with_fringe(_restart(survey, nobody) if restarts else survey)

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.changes.detection import Changes, Past, detect
-from graphtide.core.changes.history import DATING, Segments, recall
+from graphtide.core.changes.history import DATING, Segments, Weighting, recall
 from graphtide.core.communities.model import TINY, Network
 from graphtide.core.communities.survey import Criteria, Survey
 from graphtide.core.graph import NOWHERE
@@ -39,13 +39,20 @@ class Membership(NamedTuple):
         return Membership._make(np.asarray(column)[wanted] for column in self)
 
 
-def criteria_of(setting: Setting, settings: Settings) -> Criteria:
-    return Criteria(setting.value(RESOLUTION) * settings.resolution, settings.min_size, MARGIN / settings.sensitivity)
+class Surveyor(NamedTuple):
+    """How segments are weighed and judged, under one setting."""
 
+    weighting: Weighting
+    criteria: Criteria
 
-def survey_of(segments: Segments, onsets: Nodes, labels: Nodes, setting: Setting, settings: Settings) -> Survey:
-    network = Network.of(recall(segments, onsets, setting.weighting))
-    return Survey(network, labels, criteria_of(setting, settings), seed=segments[0].first_window << 20)
+    @classmethod
+    def of(cls, setting: Setting, settings: Settings, background: float) -> "Surveyor":
+        resolution, margin = setting.value(RESOLUTION) * settings.resolution, MARGIN / settings.sensitivity
+        return cls(setting.weighting, Criteria(resolution, settings.min_size, margin, background))
+
+    def survey(self, segments: Segments, onsets: Nodes, labels: Nodes) -> Survey:
+        network = Network.of(recall(segments, onsets, self.weighting))
+        return Survey(network, labels, self.criteria, seed=segments[0].first_window << 20)
 
 
 def due_spans(store: Store) -> list[int]:
@@ -71,17 +78,11 @@ class Findings(NamedTuple):
 
 
 def find_changes(
-    store: Store,
-    membership: Membership,
-    newest: Survey,
-    spans: list[int],
-    past: Past,
-    setting: Setting,
-    settings: Settings,
+    store: Store, membership: Membership, newest: Survey, spans: list[int], past: Past, surveyor: Surveyor
 ) -> Findings:
     labels, onsets, changes, surveys = membership.labels, membership.onsets, Changes.none(membership.labels.size), []
     for span in spans:
-        recent = newest if span == 1 else survey_of(store.segments[:span], onsets, labels, setting, settings)
+        recent = newest if span == 1 else surveyor.survey(store.segments[:span], onsets, labels)
         survey, found = detect(recent, past.after(changes), overfit=1.0)
         labels, onsets, changes = survey.labels, forgetting(onsets, found, store), found.over(changes)
         surveys.append(survey)

@@ -31,6 +31,7 @@ class LastFit(NamedTuple):
     population: int = 0  # nodes with a tie
     rank: int = 0
     patience: float = 0.0  # the share of the memory that may be renewed before the next
+    background: float = np.inf
     contrast: float = 1.0  # how far communities stand out: 1 − background / affinity
 
 

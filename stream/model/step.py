@@ -15,7 +15,7 @@ from graphtide.stream.model.activity import GONE, Clock, find_endings
 from graphtide.stream.model.fitting import fit_memory, is_stale, memory_of
 from graphtide.stream.model.forecasts import Forecast, find_forecasts
 from graphtide.stream.model.lineage import Transition, succeed
-from graphtide.stream.model.membership import THRESHOLD, Findings, due_spans, find_changes, survey_of
+from graphtide.stream.model.membership import THRESHOLD, Findings, Surveyor, due_spans, find_changes
 from graphtide.stream.model.phases import Comparison, Verdict, judge
 from graphtide.stream.model.quantiles import with_value
 from graphtide.stream.model.state import Model
@@ -35,7 +35,8 @@ class Step(NamedTuple):
 def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: bool, must_fit: bool) -> Step:
     """Take the store's newest segment, which ends at `end`. `late` has what came for earlier ones meanwhile."""
     store, before, setting = model.store, model.membership, model.selection.setting
-    newest = survey_of(store.segments[:1], np.zeros_like(before.onsets), before.labels, setting, settings)
+    surveyor = Surveyor.of(setting, settings, model.last_fit.background)
+    newest = surveyor.survey(store.segments[:1], np.zeros_like(before.onsets), before.labels)
     unit = float(np.square(store.segments[0].evidence, dtype=np.float64).sum() + TINY) / (
         store.segments[0].weight + TINY
     )
@@ -45,7 +46,7 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     clock = Clock(store.traffic - store.segments[0].weight, store.traffic)
     model, spans = _hear(model, newest, late, unit, clock), due_spans(store)
 
-    found = _with_endings(find_changes(store, before, newest, spans, past, setting, settings), model, past)
+    found = _with_endings(find_changes(store, before, newest, spans, past, surveyor), model, past)
     changes, survey, memory = found.changes, None, memory_of(model, is_lasting)
     if must_fit or changes.span.any() or is_stale(model, memory, newest.network):
         is_silent = np.array(
