@@ -186,7 +186,7 @@ def test_stray_rows_open_a_bounded_number_of_windows():
     tracker.feed(batch(seconds))
     assert len(tracker.graphs["default"].timeline.open) == 1001
     closed, aside, _ = run(batch(seconds))
-    assert (closed, [kind for _, kind in aside]) == ([("default", 0, 1203)], ["future"] * 1200)
+    assert (closed, [kind for _, kind in aside]) == ([("default", 0, 1203), ("default", 10, 1)], ["future"] * 1199)
 
 
 def test_update_warns_of_rows_set_aside():
