@@ -13,7 +13,7 @@ from graphtide.core.communities.rank import find_cuts
 from graphtide.core.communities.separation import NO_SEPARATION, Separation, neighbours, separate
 from graphtide.core.graph import NOWHERE
 
-HYSTERESIS = 1.5  # on the odds of closeness, either way, so that a merge and a split do not take turns
+HYSTERESIS = 1.25  # on the odds of closeness, either way, so that a merge and a split do not take turns
 
 
 class Criteria(NamedTuple):

@@ -15,7 +15,7 @@ from graphtide.stream.model.store import Store
 from graphtide.stream.settings import Settings
 
 SPANS = (4.0, 16.0, 64.0)  # in ties a node, over which changes are looked for: abrupt ones show soon, faint ones late
-THRESHOLD = 28.0  # nats for a change in a community: real streams have bursts that pass for less
+THRESHOLD = 14.0  # nats for a change, which chance gives once in a million tests; up to twice that in a bursty stream
 MARGIN = 3.0  # nats for a new boundary or member, beyond its cost
 
 

@@ -10,12 +10,13 @@ from graphtide.core.changes.detection import Changes, Past
 from graphtide.core.changes.history import DATING
 from graphtide.core.changes.rank import Difference, difference
 from graphtide.core.changes.series import block_tables
-from graphtide.core.communities.model import count_of
+from graphtide.core.communities.model import TINY, count_of
 from graphtide.core.graph import NOWHERE, per_node
 from graphtide.stream.model.quantiles import Recent, quantile, with_value
 
 BLOCKS = 24  # in a table; more communities than this share blocks
 LEAST_STRENGTH = 1.5  # times the noise edge
+SHORTEST_PHASE = 32.0  # ties a node, in the burstiest streams
 UNUSUAL = 2.0  # times the strength that is usual for the stream, which a phase change must have
 
 
@@ -71,6 +72,11 @@ class Detector(NamedTuple):
     overall: Recent = ()
     local: Recent = ()  # 0 where no node changed
 
+    @property
+    def burstiness(self) -> float:
+        """From about a third, where events are independent, to 1, where the graph often differs by the noise edge."""
+        return min(quantile(self.overall, 0.75), 1.0) if len(self.overall) >= DATING else 1.0
+
     def thresholds(self, sensitivity: float) -> tuple[float, float]:
         usual = quantile(self.overall, 0.75), quantile(self.local, 0.5)
         overall, local = (max(LEAST_STRENGTH, UNUSUAL * each) / math.sqrt(sensitivity) for each in usual)
@@ -86,6 +92,7 @@ class Comparison(NamedTuple):
     past: Past
     length: int  # segments in this phase
     contrast: float
+    tie_per_node: float  # as a weight
 
     def overall(self, labels: Nodes, spans: list[int], threshold: float) -> Finding | None:
         """Of the newest segments with the rest of the phase, in the communities as they were."""
@@ -122,7 +129,7 @@ def judge(
     sensitivity: float,
 ) -> tuple[Detector, Verdict]:
     thresholds = detector.thresholds(sensitivity)
-    overall = comparison.overall(before, spans[:2], thresholds[0])
+    overall = comparison.overall(before, spans, thresholds[0])
     local = comparison.local(before, after, changes, thresholds[1])
     learned = Detector(
         with_value(detector.overall, overall.strength) if overall else detector.overall,
@@ -131,5 +138,7 @@ def judge(
     if not (strongest := max(filter(None, (overall, local)), key=lambda each: each.standing, default=None)):
         return learned, Verdict()
     # A phase that has only just begun is a poor reference, and its change may still be going on.
-    needed = 1 if comparison.length - strongest.difference.span >= DATING - 1 else UNUSUAL
-    return learned, Verdict(strongest, strongest.standing > needed and len(comparison.past.segments) > DATING)
+    reference = comparison.past.segments[strongest.difference.span : comparison.length]
+    lasted = sum(segment.weight for segment in reference) / (comparison.tie_per_node + TINY)
+    is_settled = len(reference) > 1 and lasted >= SHORTEST_PHASE * detector.burstiness
+    return learned, Verdict(strongest, strongest.standing > 1 and is_settled and len(comparison.past.segments) > DATING)

@@ -15,7 +15,7 @@ from graphtide.stream.model.activity import GONE, Clock, find_endings
 from graphtide.stream.model.fitting import fit_memory, is_stale, memory_of
 from graphtide.stream.model.forecasts import Forecast, find_forecasts
 from graphtide.stream.model.lineage import Transition, succeed
-from graphtide.stream.model.membership import THRESHOLD, Findings, Surveyor, due_spans, find_changes
+from graphtide.stream.model.membership import SPANS, THRESHOLD, Findings, Surveyor, due_spans, find_changes
 from graphtide.stream.model.phases import Comparison, Verdict, judge
 from graphtide.stream.model.quantiles import with_value
 from graphtide.stream.model.state import Model
@@ -40,9 +40,8 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     unit = float(np.square(store.segments[0].evidence, dtype=np.float64).sum() + TINY) / (
         store.segments[0].weight + TINY
     )
-    past = Past(
-        store.segments, store.spans(before.onsets), unit * newest.rates.dispersion, THRESHOLD / settings.sensitivity
-    )
+    threshold = THRESHOLD * max(2 * model.detector.burstiness, 1.0) / settings.sensitivity
+    past = Past(store.segments, store.spans(before.onsets), unit * newest.rates.dispersion, threshold)
     clock = Clock(store.traffic - store.segments[0].weight, store.traffic)
     model, spans = _hear(model, newest, late, unit, clock), due_spans(store)
 
@@ -70,8 +69,9 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
                 forecasts.append(forecast)
 
     length = sum(segment.first_window >= model.phases.first_window for segment in store.segments)
-    comparison = Comparison(past, length, model.last_fit.contrast)
-    detector, verdict = judge(model.detector, comparison, spans, before.labels, after, changes, settings.sensitivity)
+    comparison = Comparison(past, length, model.last_fit.contrast, store.weight_of(1))
+    brief = [span for span in spans if span <= len(store.covering(SPANS[1]))]  # longer ones would add up drift
+    detector, verdict = judge(model.detector, comparison, brief, before.labels, after, changes, settings.sensitivity)
     model = model._replace(lineage=lineage, detector=detector, forecasts=(*standing, *forecasts))
     return Step(model, listing, changes, transitions, forecasts, verdict, survey)
 
