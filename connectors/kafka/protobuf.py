@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
-from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from google.protobuf.message import DecodeError
 
+from graphtide.connectors.kafka import wire
 from graphtide.connectors.kafka.descriptors import list_of, load
 from graphtide.connectors.kafka.records import Columns, Records, read_varint
 from graphtide.connectors.kafka.registry import Definition
 from graphtide.connectors.reading.changes import is_wrapped
-from graphtide.connectors.reading.objects import to_series
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.connectors.reading.paths import find_paths
 from graphtide.core.errors import InputError
@@ -113,53 +112,34 @@ class _Type:
 
     def columns(self, records: Records) -> dict[str, pl.Series]:
         """The quick way, which makes no dict. Empty unless every role is one plain value."""
-        if is_wrapped(self.keys) or len(self._routes) < 2 or not all(self._routes.values()):
+        if is_wrapped(self.keys) or not all(self._routes.values()):
             return {}
-        messages = self._parse_many(_as_one_message(records)).items
-        names = {role: ".".join(field.name for field in route) for role, route in self._routes.items()}
-        parts = {
-            role: [".seconds", ".nanos"] if route[-1].message_type else [""] for role, route in self._routes.items()
-        }
-        leaves = [names[role] + part for role in names for part in parts[role]]
-        # No message outlives its values, or the garbage collector would take longer than all the rest.
-        cells = list(chain.from_iterable(map(attrgetter(*leaves), messages)))
-        values = (cells[at :: len(leaves)] for at in range(len(leaves)))
-        return {
-            role: self._times(route, next(values), next(values), messages).alias(names[role])
-            if route[-1].message_type
-            else to_series(role, self._values(route, next(values), messages), names[role])
-            for role, route in self._routes.items()
-        }
+        self._parse_many(_as_one_message(records))  # raises if any is damaged
+        return {role: self._column(route, records) for role, route in self._routes.items()}
 
-    def _times(self, route: list[Any], whole: list[int], parts: list[int], messages: Any) -> pl.Series:
-        seconds, nanos = (pl.Series(values, dtype=pl.Int64).to_numpy() for values in (whole, parts))
-        if not ((np.abs(seconds) <= _FURTHEST) & (nanos >= 0) & (nanos < 10**9)).all():
-            raise ValueError
-        column = pl.Series(seconds * SECOND + nanos // 1000).cast(pl.Datetime("us", "UTC"))
-        zeros = np.flatnonzero((seconds == 0) & (nanos == 0)).tolist()
-        return column.scatter([at for at in zeros if self._follow(messages[at], route) is None], None)
-
-    def _values(self, route: list[Any], values: list[Any], messages: Any) -> list[Any]:
-        """With None for those that are unset."""
-        leaf = route[-1]
+    def _column(self, route: list[Any], records: Records) -> pl.Series:
+        body, starts, stops = np.frombuffer(records.body, np.uint8), records.starts, records.stops
+        known = np.ones(len(starts), np.bool_)
+        for leaf in route:
+            found = wire.find(body, starts, stops, leaf.number, _type_of(leaf))
+            starts, stops, known = found.starts, found.stops, known & found.present if leaf.has_presence else known
+        if leaf.message_type:
+            seconds, nanos = (wire.find(body, starts, stops, number, "INT64").bits for number in (1, 2))
+            if not ((seconds >= -_FURTHEST) & (seconds <= _FURTHEST) & (nanos >= 0) & (nanos < 10**9)).all():
+                raise ValueError
+            column = pl.Series(seconds * SECOND + nanos // 1000).cast(pl.Datetime("us", "UTC"))
+        else:
+            column = wire.values(body, found, _type_of(leaf))
+            if not leaf.has_presence and (column.dtype == pl.String or leaf in self._unset_if_zero):
+                known = known & (found.bits != 0)
         if leaf.enum_type:
-            values = list(map({value: self._plain(value, leaf) for value in set(values)}.__getitem__, values))
-        default = self._plain(leaf.default_value, leaf)
-        if default in values and (leaf.has_presence or len(route) > 1):
-            values = [
-                self._follow(message, route) if value == default else value
-                for message, value in zip(messages, values, strict=True)
-            ]
-        elif default in values and self._follow(messages[values.index(default)], route) is None:
-            values = [None if value == default else value for value in values]
-        return values
+            column = column.replace_strict({value: self._plain(value, leaf) for value in column.unique()})
+        column = column.alias(".".join(field.name for field in route))
+        return column if known.all() else column.set(pl.Series(~known), None)
 
-    def _follow(self, message: Any, route: list[Any]) -> Any:
-        for field in route[:-1]:
-            if not message.HasField(field.name):
-                return None
-            message = getattr(message, field.name)
-        return self._value(message, route[-1])
+
+def _type_of(field: Any) -> str:
+    return str(FieldDescriptorProto.Type.Name(field.type)).removeprefix("TYPE_")
 
 
 def _as_one_message(records: Records) -> bytes:
@@ -178,6 +158,8 @@ def _route(descriptor: Any, path: Iterable[str]) -> list[Any]:
     route = []
     for name in path:
         if descriptor is None or (field := descriptor.fields_by_name.get(name)) is None or field.is_repeated:
+            return []
+        if _type_of(field) not in wire.TYPES:
             return []
         route.append(field)
         descriptor = field.message_type

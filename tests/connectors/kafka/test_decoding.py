@@ -15,6 +15,7 @@ import pytest
 from confluent_kafka.serialization import MessageField
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from graphtide.connectors.kafka import wire
 from graphtide.connectors.kafka.avro import Avro
 from graphtide.connectors.kafka.decoding import RecordDecoder
 from graphtide.connectors.kafka.protobuf import Protobuf
@@ -180,6 +181,19 @@ def test_a_protobuf_schema_may_have_many_messages_and_imports_that_the_registry_
     fields.add(name="price", number=3, type="TYPE_MESSAGE", type_name=".confluent.type.Decimal")
     schema = Protobuf(Definition("PROTOBUF", b64encode(file.SerializeToString()).decode(), {}), ReadOptions())
     assert schema.read(b"\2\x8a\1" + b"\n\1a\x12\1b\x1a\2\x18\2") == {"source": "a", "target": "b", "price": b"\x18\2"}
+
+
+def test_every_type_of_protobuf_number_is_read_as_the_library_reads_it():
+    kinds = [name.lower() for name in wire.TYPES if name not in ("ENUM", "STRING", "MESSAGE")]
+    fields = "".join(f"{kind} {kind}_ = {number};" for number, kind in enumerate(kinds, 10))
+    numbers = compiled(f'syntax = "proto3"; package numbers; message Numbers {{ {fields} }}').Numbers
+    for number, kind in enumerate(kinds, 10):
+        limits = np.iinfo(f"{'u' * (kind[0] in 'uf')}int{kind[-2:]}") if kind[-1].isdigit() else None
+        values = [0, 1, 300, int(limits.min), int(limits.max)] if limits else [0, 0.5, -(2.0**40)]
+        records = records_of([numbers(**{f"{kind}_": value}).SerializeToString() for value in values])
+        body = np.frombuffer(records.body, np.uint8)
+        found = wire.find(body, records.starts, records.stops, number, kind.upper())
+        assert wire.values(body, found, kind.upper()).to_list() == values, kind
 
 
 WIDE = record(
