@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from graphtide.analysis import analyze
     from graphtide.core.errors import InputError
     from graphtide.result import Result
     from graphtide.stream import events
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
     __version__: str
 
-__all__ = ["Event", "InputError", "Result", "Tracker", "__version__", "events", "track"]
+__all__ = ["Event", "InputError", "Result", "Tracker", "__version__", "analyze", "events", "track"]
 
 # Loaded on first use, so that `graphtide --help` waits for neither polars nor numba.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Result": "result",
     "Tracker": "tracker",
+    "analyze": "analysis",
     "track": "tracking",
 }
 

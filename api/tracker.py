@@ -1,11 +1,19 @@
 """The tracker as Python programs use it."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from graphtide.asking import Asking
 from graphtide.connectors.reading.tables import to_batch
 from graphtide.stream import tracker
 from graphtide.stream.progress import Progress
 
+if TYPE_CHECKING:
+    from graphtide.connectors.answers.graphs import Graphs
+    from graphtide.connectors.answers.questions import Answers
 
-class Tracker(tracker.Tracker):
+
+class Tracker(tracker.Tracker, Asking):
     """Follows the communities of a stream, with one independent graph for each value of `graph`.
 
     `window` is the length of a snapshot. It closes once an event `lateness` past its end has come; the default is a
@@ -26,3 +34,20 @@ class Tracker(tracker.Tracker):
         progress = super().feed(edges, lane=lane, where=where)
         progress.rejects[:0] = unreadable
         return progress
+
+    def set_attributes(self, attributes: Any) -> None:
+        """Describe communities by this table of what is known about the nodes. `save` does not keep it."""
+        self._asked = self._graphs_with(attributes)
+
+    def _answers(self, graph: str | None) -> "Answers":
+        return self._asked.answers(graph)
+
+    @cached_property
+    def _asked(self) -> "Graphs":
+        return self._graphs_with(None)
+
+    def _graphs_with(self, attributes: Any) -> "Graphs":
+        from graphtide.connectors.answers.attributes import Attributes
+        from graphtide.connectors.answers.graphs import Graphs
+
+        return Graphs(Attributes.read(attributes), self)

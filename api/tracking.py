@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from graphtide.connectors.answers.attributes import Attributes
 from graphtide.connectors.files import open_files, read_ahead
 from graphtide.connectors.reading.intervals import Overlaps
 from graphtide.connectors.reading.options import DECIMALS, NEGATIVE_WEIGHTS, NONE, TIME_FORMATS, ReadOptions
@@ -45,14 +46,14 @@ def _as_arguments(message: str) -> str:
 
 
 @contextmanager
-def _naming_arguments() -> Iterator[None]:
+def naming_arguments() -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(_as_arguments(str(error))) from None
 
 
-@_naming_arguments()
+@naming_arguments()
 def track(
     data: Any,
     window: str | timedelta | None = None,
@@ -67,6 +68,7 @@ def track(
     origin: str | date | None = None,
     columns: str | Sequence[str] | Mapping[str, str] | None = None,
     nodes: Sequence[Any] | None = None,
+    attributes: Any = None,
     time_format: str | None = None,
     negative_weights: str | None = None,
     decimal: str | None = None,
@@ -80,8 +82,10 @@ def track(
 
     `data` is a pandas, polars or Arrow table, a dict of columns, a list of dicts, one path or several, or a series
     of NetworkX graphs or adjacency matrices: a list, or a dict from times to snapshots. Rows may come in any order.
-    Without a `window`, one is chosen from the data. `nodes` names the rows of matrices. The other arguments are the
-    options of `graphtide run`. Rows that cannot be read raise a warning and are listed in the result's `rejects`.
+    Without a `window`, one is chosen from the data. `nodes` names the rows of matrices.
+    `attributes` is a table of what is known about the nodes, by which communities are described. The other arguments
+    are the options of `graphtide run`.
+    Rows that cannot be read raise a warning and are listed in the result's `rejects`.
 
     >>> import networkx as nx
     >>> result = track([nx.ring_of_cliques(3, 8)] * 6)
@@ -89,7 +93,7 @@ def track(
     ['community.birth', 'community.birth', 'community.birth']
     """
     options = ReadOptions(
-        columns=_spelled(columns),
+        columns=spelled(columns),
         time_format=time_format,
         timezone=timezone,
         negative_weights=negative_weights,
@@ -97,14 +101,59 @@ def track(
         encoding=encoding,
         sheet=sheet,
         list_separator=list_separator,
-        kinds=_spelled(kinds),
+        kinds=spelled(kinds),
         duration_unit=duration_unit,
     )
+    described = Attributes.read(attributes)
+    with opened(data, window, origin, nodes, options) as source:
+        tracker = Tracker(
+            source.grid,
+            seeds=seeds,
+            only_seeds=only_seeds,
+            sensitivity=sensitivity,
+            min_size=min_size,
+            resolution=resolution,
+            memory=memory,
+        )
+        steps, rejects = [], []
+        for batch, unreadable in source.batches:
+            steps.append(tracker.feed(batch))
+            rejects += unreadable
+        steps.append(tracker.finish())
+
+    rejects += [reject for step in steps for reject in step.rejects + step.late]
+    warn_of(rejects, " (see `rejects`)")
+    return Result(
+        [outcome for step in steps for outcome in step.outcomes],
+        source.grid,
+        rejects,
+        source.notes,
+        first_window=0 if source.is_numbered else None,
+        as_pandas=hasattr(data, "iloc"),
+        attributes=described,
+    )
+
+
+class Source(NamedTuple):
+    grid: Grid
+    notes: list[str]
+    batches: Iterator[tuple[pl.DataFrame, list[Reject]]]
+    is_numbered: bool  # a list of snapshots, which has no times
+
+
+@contextmanager
+def opened(
+    data: Any,
+    window: str | timedelta | None,
+    origin: str | date | None,
+    nodes: Sequence[Any] | None,
+    options: ReadOptions,
+) -> Iterator[Source]:
     data, is_series = as_series(data)
     numbered = is_series and not isinstance(data, Mapping)
     if numbered:
         window = window or "1s"
-    given = None if window is None else Grid.parse(window, timezone, origin)
+    given = None if window is None else Grid.parse(window, options.timezone, origin)
     if is_series:
         data = edge_table(data, given, nodes, options)
         options = replace(options, list_separator=NONE)
@@ -118,35 +167,19 @@ def track(
             batches = ((chunk.edges, chunk.rejects) for chunk in source.chunks())
         else:
             edges, unread, notes = _read_table(data, options)
-            grid, reason = choose_grid(Sample.of(edges, is_series), window, timezone, origin)
+            grid, reason = choose_grid(Sample.of(edges, is_series), window, options.timezone, origin)
             batches = ((part, [] if at else unread) for at, part in enumerate(edges.iter_slices(_BATCH_ROWS)))
         notes = [_as_arguments(note) for note in notes] + [f"The window is {grid}: {reason}."] * bool(reason)
-        tracker = Tracker(
-            grid,
-            seeds=seeds,
-            only_seeds=only_seeds,
-            sensitivity=sensitivity,
-            min_size=min_size,
-            resolution=resolution,
-            memory=memory,
-        )
-        steps, rejects = [], []
-        for batch, unreadable in cleanup.enter_context(read_ahead(batches)):
-            steps.append(tracker.feed(batch))
-            rejects += unreadable
-        steps.append(tracker.finish())
+        yield Source(grid, notes, cleanup.enter_context(read_ahead(batches)), numbered)
 
-    rejects += [reject for step in steps for reject in step.rejects + step.late]
+
+def warn_of(rejects: list[Reject], hint: str = "") -> None:
     if rejects:
-        warnings.warn(
-            f"rows set aside: {len(rejects)} (see `rejects`). {rejects[0].where}: {_as_arguments(rejects[0].reason)}",
-            stacklevel=3,
-        )
-    outcomes = [outcome for step in steps for outcome in step.outcomes]
-    return Result(outcomes, grid, rejects, notes, first_window=0 if numbered else None, as_pandas=hasattr(data, "iloc"))
+        first = f"{rejects[0].where}: {_as_arguments(rejects[0].reason)}"
+        warnings.warn(f"rows set aside: {len(rejects)}{hint}. {first}", stacklevel=4)
 
 
-def _spelled(columns: str | Sequence[str] | Mapping[str, str] | None) -> str | None:
+def spelled(columns: str | Sequence[str] | Mapping[str, str] | None) -> str | None:
     if isinstance(columns, Mapping):
         return ",".join(f"{role}={name}" for role, name in columns.items())
     return columns if columns is None or isinstance(columns, str) else ",".join(columns)

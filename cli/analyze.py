@@ -44,10 +44,10 @@ def execute(arguments: argparse.Namespace) -> int:
 
     from graphtide.cli.terminal import Terminal, printable
     from graphtide.connectors.files import open_files
-    from graphtide.connectors.findings import gather, tell
+    from graphtide.connectors.findings import gather, require_dense, tell
     from graphtide.connectors.reading.window import announce
     from graphtide.connectors.series import SeriesBuilder
-    from graphtide.core.phases.analysis import analyze, least_degree
+    from graphtide.core.phases.analysis import analyze
     from graphtide.stream.grid import find_zone
 
     options, terminal = input_options.read_options(arguments), Terminal(progress=False)
@@ -71,12 +71,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise InputError(f"most records were set aside, chiefly as `{rejected.most_common(1)[0][0]}`: see above")
     graphs = dict(builder.finish())
     for name, series in graphs.items():
-        if series.mean_degree() < (needed := least_degree(len(series.names))):
-            raise InputError(
-                f"{f'graph {name!r}' if len(graphs) > 1 else 'the graph'} is too sparse to decompose: in a window of "
-                f"{grid} a node averages {series.mean_degree():.1f} ties, and {needed:.1f} are needed. "
-                "Lengthen --window, or use `graphtide run`"
-            )
+        require_dense(f"graph {name!r}" if len(graphs) > 1 else "the graph", series, grid)
     for name, series in graphs.items():
         analysis = analyze(series, arguments.alpha, arguments.threshold, lambda stage: terminal.note(f"Now {stage}."))
         findings = gather(name, series, grid, analysis)

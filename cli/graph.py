@@ -10,6 +10,7 @@ from graphtide.core.errors import InputError
 
 if TYPE_CHECKING:
     from graphtide.connectors.storage import Folder
+    from graphtide.stream.stored import StoredTracker
 
 EXAMPLES = """\
 actions:
@@ -38,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if (arguments.action == "list") != (arguments.graph is None):
         raise InputError("list takes no graph" if arguments.graph else f"name the graph to {arguments.action}")
     state = arguments.state or os.environ.get(f"{options.PREFIX}STATE") or str(options.default_state())
-    units = _units(state, arguments.group or os.environ.get(f"{options.PREFIX}GROUP"))
+    units = units_of(state, arguments.group or os.environ.get(f"{options.PREFIX}GROUP"))
     found = [(unit, _statuses(unit)) for unit in units]
     if arguments.action == "list":
         for graph, status in sorted(entry for _, statuses in found for entry in statuses.items()):
@@ -55,7 +56,7 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _units(state: str, group: str | None) -> list["Folder"]:
+def units_of(state: str, group: str | None) -> list["Folder"]:
     """The folders of one job's units of state."""
     from graphtide.connectors.checkpoints import folder_name
     from graphtide.connectors.storage import Folder
@@ -72,15 +73,19 @@ def _units(state: str, group: str | None) -> list["Folder"]:
 
 
 def _statuses(unit: "Folder") -> dict[str, str]:
+    stored = newest_state(unit)
+    statuses = {graph: f"{status}: {reason}" for graph, (status, reason) in stored.excluded.items()}
+    for graph, timeline, engine in stored.graphs:
+        rows = sum(rows for _, rows in timeline.open + timeline.late)
+        statuses[graph] = f"tracked: {len(engine or b''):,} bytes of state, {rows:,} rows in open windows"
+    return statuses
+
+
+def newest_state(unit: "Folder") -> "StoredTracker":
     from graphtide.connectors.checkpoints import Store
     from graphtide.stream.stored import decode_tracker
 
     store = Store(unit)
     if (newest := store.newest_intact() or store.newest_intact()) is None:  # a worker may prune during the first look
         raise InputError(f"every checkpoint in {unit.path} is damaged")
-    stored = decode_tracker(newest[1].tracker)
-    statuses = {graph: f"{status}: {reason}" for graph, (status, reason) in stored.excluded.items()}
-    for graph, timeline, engine in stored.graphs:
-        rows = sum(rows for _, rows in timeline.open + timeline.late)
-        statuses[graph] = f"tracked: {len(engine or b''):,} bytes of state, {rows:,} rows in open windows"
-    return statuses
+    return decode_tracker(newest[1].tracker)

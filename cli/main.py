@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "track a simulated stream and tell its story; needs no broker or file",
     "simulate": "write a stream with planted changes to a file or a topic",
     "analyze": "find the phases and core communities of a finished series",
+    "show": "print a community, a ring or a node from a stored state",
     "graph": "list the graphs of a stored state, or reset, drop or resume one",
     "schema": "print the JSON Schema of the events",
 }

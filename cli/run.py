@@ -53,11 +53,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("output").add_argument
     add("--out", metavar="FILE|TOPIC", help="where events go: a file or a kafka:// address (default: standard output)")
-    add("--memberships", metavar="FILE", help="who is where in every window, as .csv, .parquet or .jsonl")
+    add("--memberships", metavar="FILE|TOPIC", help="who is where: a .csv, .parquet or .jsonl file, or a changelog")
     add("--report", metavar="FILE", help="a self-contained HTML report")
     add("--dead-letters", metavar="FILE|TOPIC", help="where records that are set aside go (default: beside the state)")
     add("--metrics", metavar="HOST:PORT", help="serve /metrics, /healthz and /readyz")
     add("--log-format", choices=["text", "json"], help="of standard error (default: text)")
+
+    add = parser.add_argument_group("asking").add_argument
+    add("--serve", metavar="HOST:PORT", help="serve the live page and the read-only API")
+    add("--serve-url", metavar="URL", help="the address at which others reach them, for alerts and other workers")
+    add("--serve-token-file", metavar="FILE", help="holds the token that any address but loopback needs")
+    add("--nodes", metavar="FILE", help="a table of node attributes, by which communities are described")
 
     input_options.add_arguments(parser)
 

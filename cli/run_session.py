@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from graphtide.connectors.kafka.cluster import Cluster
     from graphtide.connectors.metrics import Metrics
     from graphtide.connectors.report import Report
+    from graphtide.connectors.server import Server
 
 STOP_SECONDS = 25  # within the 30 that Kubernetes allows
 OUTPUTS = ("out", "memberships", "report", "dead_letters")
@@ -54,6 +55,7 @@ class Session:
         self.stop_signal: int | None = None
         self.metrics: Metrics | None = None
         self.report: Report | None = None
+        self.server: Server | None = None
 
     def plan(self, stored: Plan | None, lanes: int = 1) -> Plan:
         window, grid = self.arguments.window, self.grid
@@ -63,6 +65,8 @@ class Session:
         plan = self._plan(grid or self._parse_grid(window or (_length(stored.grid) if stored else LIVE_WINDOW)), lanes)
         if self.metrics:
             self.metrics.follow(plan)
+        if self.report:
+            self.report.grid = plan.grid
         return plan
 
     def check_settings(self) -> None:
@@ -91,7 +95,7 @@ class Session:
     @cached_property
     def topics(self) -> dict[str, str]:
         """The outputs that are topics."""
-        places = {name: getattr(self.arguments, name) for name in ("out", "dead_letters")}
+        places = {name: getattr(self.arguments, name) for name in ("out", "dead_letters", "memberships")}
         if not any(map(is_kafka, places.values())):
             return {}
         from graphtide.connectors.kafka.cluster import Address
@@ -108,10 +112,12 @@ class Session:
             return client_settings(options.read_config(arguments.config).get("kafka", {}), arguments.kafka or [])
 
         settings = read_settings()
-        places = filter(is_kafka, [*arguments.input, arguments.out, arguments.dead_letters])
+        places = filter(is_kafka, [*arguments.input, arguments.out, arguments.dead_letters, arguments.memberships])
         addresses = [Address.parse(place) for place in places]
         if len({address.topic for address in addresses}) < len(addresses):
-            raise InputError("the input, the events and the dead letters each need a topic of their own")
+            raise InputError(
+                "the input, the events, the memberships and the dead letters each need a topic of their own"
+            )
         cluster = Cluster(addresses[0].servers, settings, read_settings)
         identity, topics = cluster.survey()
         for servers in {address.servers for address in addresses} - {cluster.servers}:

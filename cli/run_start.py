@@ -45,10 +45,10 @@ def _run(session: Session, from_kafka: bool, stack: ExitStack) -> int:
         session.metrics = Metrics()
         stack.callback(session.metrics.close)
         session.metrics.serve(arguments.metrics)
-    if arguments.report:
-        from graphtide.connectors.report import Report
+    if arguments.report or arguments.serve or arguments.nodes:
+        from graphtide.cli.run_pages import open_pages
 
-        session.report = Report(title=Path(arguments.input[0]).name, timezone=session.reading.timezone)
+        open_pages(session, stack)
     work = _load_for_kafka() if from_kafka else _load_for_files(session, stack)
     stack.enter_context(announcing_compilation(session.console.note))
     status = work(session)
@@ -57,6 +57,10 @@ def _run(session: Session, from_kafka: bool, stack: ExitStack) -> int:
     session.console.summary()
     if not from_kafka:
         _refuse_mostly_rejected(session)
+    if session.server and session.stop_signal is None:
+        from graphtide.cli.run_pages import serve_until_stopped
+
+        serve_until_stopped(session, session.server.url)
     return status
 
 
@@ -93,11 +97,11 @@ def _load_for_files(session: Session, stack: ExitStack) -> Callable[[Session], i
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
     """No output may overwrite an input, or another output."""
-    inputs = [*arguments.input, arguments.config, arguments.seed_file]
+    inputs = [*arguments.input, arguments.config, arguments.seed_file, arguments.nodes, arguments.serve_token_file]
     taken = {_identity(place): "an input" for place in inputs if place}
     for name in OUTPUTS:
         option, place = f"--{name.replace('_', '-')}", getattr(arguments, name)
-        if place is None or (place == "-" and name == "out") or (is_kafka(place) and name in ("out", "dead_letters")):
+        if place is None or (place == "-" and name == "out") or (is_kafka(place) and name != "report"):
             continue
         if place == "-" or "://" in place:
             raise InputError(f"{option} takes the name of a local file")
@@ -105,7 +109,7 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
             raise InputError(f"cannot write {place}: {'it is a folder' if Path(place).is_dir() else 'no such folder'}")
         if taken.setdefault(_identity(place), option) != option and not place.startswith("/dev/"):
             raise InputError(f"{option} {place} would overwrite {taken[_identity(place)]}: name another file")
-    if arguments.memberships:
+    if arguments.memberships and not is_kafka(arguments.memberships):
         format_of(arguments.memberships)
 
 

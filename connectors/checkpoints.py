@@ -20,7 +20,7 @@ _NAME = re.compile(r"(\d{12})-[0-9a-f]{16}\.(checkpoint|partial)")
 
 
 class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
-    """Version 1 lacks the last three fields."""
+    """Version 1 lacks the last four fields."""
 
     tracker: bytes
     source: str  # identifies the input
@@ -30,6 +30,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     letters: tuple[str, int] | None = None  # the last file of dead letters beside the state, and how much is final
     suspended: dict[str, str] = {}  # the file that holds each suspended graph
     requests: list[str] = []  # an operator's, which have been carried out but may not have been removed
+    changelog: str | None = None  # the topic that holds just these memberships
 
 
 class DamagedError(InputError):

@@ -9,7 +9,8 @@ import numpy as np
 from graphtide.connectors.sentences import counted, listed, moment
 from graphtide.connectors.series import Snapshots
 from graphtide.core.arrays import Floats, Ints
-from graphtide.core.phases.analysis import Analysis, Phase
+from graphtide.core.errors import InputError
+from graphtide.core.phases.analysis import Analysis, Phase, least_degree
 from graphtide.stream.batch import DEFAULT_GRAPH, to_datetime
 from graphtide.stream.grid import Grid
 
@@ -67,6 +68,14 @@ def _phase(phase: Phase, series: Snapshots, grid: Grid) -> FoundPhase:
         second_level=[members(phase.second_level, label) for label in range(phase.second_level.max() + 1)],
         variation={series.names[node]: round(float(variation[node]), 4) for node in order},
     )
+
+
+def require_dense(subject: str, series: Snapshots, grid: Grid) -> None:
+    if series.mean_degree() < (needed := least_degree(len(series.names))):
+        raise InputError(
+            f"{subject} is too sparse to decompose: in a window of {grid} a node averages {series.mean_degree():.1f}"
+            f" ties, and {needed:.1f} are needed. Lengthen --window, or use `graphtide run`"
+        )
 
 
 def gather(graph: str, series: Snapshots, grid: Grid, analysis: Analysis) -> Findings:

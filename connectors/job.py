@@ -20,6 +20,7 @@ from graphtide.stream.tracker import Tracker
 if TYPE_CHECKING:
     from graphtide.connectors.checkpoints import Store
     from graphtide.connectors.graph_requests import GraphControl
+    from graphtide.connectors.kafka.changelog import Changelog
     from graphtide.connectors.kafka.ledger import Ledger
     from graphtide.connectors.resume import Resumption
 
@@ -66,6 +67,13 @@ class Job:
             self._control = graph_requests.GraphControl(home.store.files, checkpoint)
             if home.keep_letters and "dead_letters" not in {*outputs.files, *outputs.topics}:
                 self.letters = LetterFolder(home.store.files / "dead-letters", self._old_letters)
+        self._changelog: Changelog | None = None
+        if ledger and (topic := outputs.topics.get("memberships")):
+            from graphtide.connectors.kafka import changelog
+
+            in_step = checkpoint is not None and checkpoint.changelog == topic and not outputs.recover
+            self._changelog = changelog.Changelog(ledger, topic, self.tracker, in_step=in_step)
+            self.changed = not in_step
         self._files: dict[str, OutputFile] = {}
         self._memberships: MembershipFile | None = None
         with ExitStack() as opened:
@@ -80,6 +88,8 @@ class Job:
         for graph, (status, reason) in self.tracker.excluded.items():
             if status == "suspended":
                 self._report_suspension(graph, reason)
+        if runtime.server:
+            runtime.server.graphs.add(self.tracker)
 
     def step(self, work: Callable[[], Progress], unread: Sequence[Reject] = (), done: float | None = None) -> None:
         """Run one step of the tracker, and pass on what it brought about. `unread` records never reached it."""
@@ -132,6 +142,10 @@ class Job:
         began, metrics = time.monotonic(), self._runtime.metrics
         if metrics:
             metrics.committing(True)
+        if self._changelog:
+            self._changelog.catch_up()
+        if self._memberships:
+            self._memberships.follow_rotation()
         if self._home:
             self._sequence += 1
             name, size = self._with_retries(partial(self._write_checkpoint, self._home, finished))
@@ -177,6 +191,7 @@ class Job:
             letters=self.letters.sync(self._sequence) if self.letters else self._old_letters,
             suspended=self._control.suspended,
             requests=self._control.done,
+            changelog=self._changelog.topic if self._changelog else None,
         )
         return home.store.write(self._sequence, checkpoint)
 

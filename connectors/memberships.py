@@ -30,13 +30,27 @@ class MembershipFile:
 
     def __init__(self, path: str, extent: Extent | None = None, *, recover: bool = False) -> None:
         self.path, self.format = path, format_of(path)
+        if self.format != "parquet" and _size(path) == 0:
+            extent = None  # it was rotated
         self._file = OutputFile(f"{path}.rows" if self.format == "parquet" else path, extent, recover=recover)
+        self._identity = _identity(path)
         self._separator = "\t" if self.format == "tsv" else ","
-        if self._file.empty and self.format in ("csv", "tsv"):
+
+    def follow_rotation(self) -> None:
+        """Begin a new file if this one was moved away. It stays empty until a checkpoint has named it."""
+        if self.format != "parquet" and _identity(self.path) != self._identity:
+            self._file.sync()
+            self._file.close()
+            self._file, self._identity = OutputFile(self.path), _identity(self.path)
+
+    def _begin(self) -> None:
+        was_cut = Path(self.path).is_file() and _size(self.path) == 0 and _identity(self.path) == self._identity
+        if self.format in ("csv", "tsv") and (self._file.empty or (was_cut and not self.path.startswith("/dev/"))):
             self._file.write(f"{self._separator.join(COLUMNS)}\n".encode())
 
     def add(self, outcomes: Sequence[Outcome]) -> None:
         for table in _tables(outcomes):
+            self._begin()
             buffer = io.BytesIO()
             if self.format in ("csv", "tsv"):
                 defused = table.with_columns(pl.col("graph", "node").str.replace(_FORMULA, "'$1"))
@@ -50,6 +64,7 @@ class MembershipFile:
 
     def finish(self, *, resumable: bool) -> None:
         if self.format != "parquet":
+            self._begin()
             return
         schema = dict.fromkeys(COLUMNS, pl.String)
         with self._file.path.open("rb") as spool:
@@ -63,6 +78,20 @@ class MembershipFile:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _size(path: str) -> int:
+    try:
+        return Path(path).stat().st_size
+    except OSError:
+        return 0
+
+
+def _identity(path: str) -> int | None:
+    try:
+        return Path(path).stat().st_ino
+    except OSError:
+        return None
 
 
 def _tables(outcomes: Sequence[Outcome]) -> Iterator[pl.DataFrame]:

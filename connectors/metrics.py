@@ -59,6 +59,11 @@ class Metrics:
             self._rejects.labels(kind)
         self.heartbeat()
 
+    def page(self, url: str) -> None:
+        self._gauge("page_info", "1, with the address of the live page, for alerts to link to.", "url").labels(url).set(
+            1
+        )
+
     def follow(self, plan: Plan) -> None:
         self._graphs.window_seconds = (plan.grid.length or plan.grid.months * MEAN_MONTH) / 1e6
         self._graphs.lateness_seconds = plan.lateness / 1e6

@@ -11,6 +11,7 @@ from graphtide.stream.settings import Seed
 
 if TYPE_CHECKING:
     from graphtide.connectors.metrics import Metrics
+    from graphtide.connectors.server import Server
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +26,7 @@ class Outputs:
 
 class Runtime(Protocol):
     metrics: "Metrics | None"
+    server: "Server | None"
     stop_signal: int | None
 
     @property

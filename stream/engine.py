@@ -1,28 +1,29 @@
 """Everything that happens to one graph when a window closes."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
-import polars as pl
 
-from graphtide.core.arrays import Nodes
 from graphtide.core.changes.history import DATING, EVIDENCE_POWER, Segment
-from graphtide.core.graph import NOWHERE, group, totals
+from graphtide.core.graph import NOWHERE
 from graphtide.stream.formats import decode_engine, encode_engine
+from graphtide.stream.journal import Limits
+from graphtide.stream.listing import Listing
 from graphtide.stream.model import seeds
 from graphtide.stream.model.community_graph import speed
 from graphtide.stream.model.event_builder import EventBuilder
-from graphtide.stream.model.lineage import Lineage, community_name
+from graphtide.stream.model.lineage import Lineage
 from graphtide.stream.model.phase_log import PastPartition, PhaseLog, phase_name
 from graphtide.stream.model.phases import Finding
 from graphtide.stream.model.selection import AMOUNT_POWER, LOOK_BACK
-from graphtide.stream.model.snapshots import snapshot_of, snapshot_table
+from graphtide.stream.model.snapshots import snapshot_of
 from graphtide.stream.model.state import EngineState, Model
 from graphtide.stream.model.step import Step, step
 from graphtide.stream.outcome import Figures, Outcome, Window
 from graphtide.stream.rings.events import report_ring
 from graphtide.stream.settings import Settings
+from graphtide.stream.ties import Span
+from graphtide.stream.view import View
 
 GROWTH = 1.25  # of the number of names, after which those that nothing refers to are dropped
 
@@ -38,7 +39,10 @@ class Engine:
     state: EngineState = field(default_factory=EngineState)
 
     def __post_init__(self) -> None:
-        self._listing = self.state.model.listing(self.settings.min_size)
+        if self.state.listing.size == 0:
+            self.state.listing = self.state.model.listing(self.settings.min_size)
+        self._numbering = object()
+        self.view = self._view(self._listed())  # replaced whole when a window closes, so any thread may read it
 
     @property
     def remembered_since(self) -> int | None:
@@ -50,7 +54,8 @@ class Engine:
         """Roughly, of all that is held."""
         state = self.state
         of_nodes = sum(column.nbytes for column in state.model.membership) + 3 * state.names.table.estimated_size()
-        return state.model.store.nbytes + state.rings.nbytes + int(of_nodes) + 2 * state.lasting.pairs.nbytes
+        of_stages = state.model.store.nbytes + state.rings.nbytes + state.journal.nbytes
+        return of_stages + int(of_nodes) + 2 * state.lasting.pairs.nbytes
 
     def retune(self, settings: Settings) -> None:
         """Take other settings, keeping all state."""
@@ -67,8 +72,10 @@ class Engine:
         """Take the next window that has rows. Those from before its start are evidence about their own time."""
         state = self.state
         state.windows += 1
+        listed_before = self.view.listing
         if len(state.names) > GROWTH * state.names_kept:
             self._drop_forgotten()
+            listed_before = self._listed()
         pairs, late, is_lasting = snapshot_of(window, state.names, state.lasting)
         model, membership = state.model, state.model.membership.grown(len(state.names))
         amount_power = min(model.selection.setting.value(AMOUNT_POWER), EVIDENCE_POWER)
@@ -85,7 +92,6 @@ class Engine:
         for move in state.rings.update(pairs, window.start, window.end, labels, self.settings.sensitivity):
             if not self.settings.only_seeds:
                 report_ring(move, builder, state.names)
-        rings = {} if self.settings.only_seeds else state.rings.members()
         figures = Figures(
             edge_events=window.edges.height,
             nodes=state.model.last_fit.population,
@@ -96,24 +102,53 @@ class Engine:
             speed=round(state.speed, 4),
             phase=phase_name(state.model.phases.number),
         )
-        lineage = Lineage() if self.settings.only_seeds else Lineage(state.model.lineage.living)
-        listing = self._listing if lineage.living else seeds.NOBODY
-        return Outcome(
+        listed = self._listed()
+        outcome = Outcome(
             self.graph,
             window.start,
             window.end,
             tuple(builder.events),
             figures,
-            memberships=partial(_memberships, state.names.column, listing, lineage, state.followed, rings),
-            communities=partial(_communities, listing, lineage),
-            snapshot=partial(snapshot_table, state.names.column, pairs),
+            number=state.windows,
+            listing=listed,
+            moves=listed.moves_since(listed_before),
+            ties=Span(window.start, pairs, state.names.column, self._numbering),
+            directed=not state.lasting.pairs.size,
+        )
+        state.journal = state.journal.after(outcome, Limits.of(len(state.names)))
+        self.view = self._view(listed)
+        return outcome
+
+    def _listed(self) -> Listing:
+        state, only_seeds = self.state, self.settings.only_seeds
+        lineage = Lineage() if only_seeds else state.model.lineage
+        others = {f"seed:{name}": each.members for name, each in state.followed.items()}
+        others |= {} if only_seeds else {f"ring:{ring}": nodes for ring, nodes in state.rings.members().items()}
+        labels, confidence = state.listing if lineage.living else seeds.NOBODY, (c.confidence for c in lineage.living)
+        return Listing(state.names.column, labels, lineage.ids, tuple(confidence), others)
+
+    def _view(self, listed: Listing) -> View:
+        model, journal = self.state.model, self.state.journal
+        stored = [(each.start, each.pairs) for each in model.store.segments[::-1]]
+        stored += [(model.store.pool.start, model.store.pool.pairs)] * bool(model.store.pool.pairs.keys.size)
+        if journal.first_window != 1:  # format 1 kept neither directions nor real amounts
+            stored = [each for each in stored if journal.windows and each[0] >= journal.start]
+        return View(
+            graph=self.graph,
+            listing=listed,
+            journal=journal,
+            spans=tuple(Span(start, pairs, listed.names, self._numbering) for start, pairs in stored),
+            phase=phase_name(model.phases.number),
+            phase_start=model.phases.started_at,
+            nodes=model.last_fit.population,
+            directed=not self.state.lasting.pairs.size,
         )
 
     def _step(self, window: Window, before: Model, late: Segment, is_lasting: bool) -> EventBuilder:
         state, settings = self.state, self.settings
         wanted = {seed.name: seed.nodes for seed in settings.seeds}
         taken = step(before, late, window.end, settings, is_lasting, must_fit=wanted.keys() != state.followed.keys())
-        model, self._listing = taken.model, taken.listing
+        model, state.listing = taken.model, taken.listing
         builder = EventBuilder(self.graph, window, state.windows, state.names, model.membership.shares)
         if not settings.only_seeds:
             for transition in taken.transitions:
@@ -152,7 +187,7 @@ class Engine:
             state.model = state.model.renumbered(wanted, new_number)
             state.lasting.renumber(new_number)
             state.rings.renumber(new_number)
-            self._listing = state.model.listing(self.settings.min_size)
+            state.listing, self._numbering = state.listing[wanted[: state.listing.size]], object()
 
 
 def _turn_phase(before: Model, taken: Step, change: Finding, builder: EventBuilder) -> Model:
@@ -166,27 +201,3 @@ def _turn_phase(before: Model, taken: Step, change: Finding, builder: EventBuild
     builder.phase_summary(before, earlier, after)
     builder.phase_change(change, before, after, log.repeated(ended, begun))
     return after
-
-
-def _memberships(
-    names: pl.Series, listing: Nodes, lineage: Lineage, followed: seeds.Followed, rings: dict[str, Nodes]
-) -> pl.DataFrame:
-    others = {f"seed:{name}": each.members for name, each in followed.items()}
-    others |= {f"ring:{ring}": nodes for ring, nodes in rings.items()}
-    members = group(listing, len(lineage.living))
-    titles = [*map(community_name, lineage.ids.tolist()), *others]
-    sizes = np.append(np.diff(members.starts), [nodes.size for nodes in others.values()]).astype(np.int64)
-    community = pl.Series(titles, dtype=pl.String).gather(np.repeat(np.arange(sizes.size), sizes))
-    nodes = np.concatenate([members.nodes, *others.values()])
-    return pl.DataFrame({"node": names.rechunk().gather(nodes), "community": community})
-
-
-def _communities(listing: Nodes, lineage: Lineage) -> pl.DataFrame:
-    return pl.DataFrame(
-        {
-            "community": [community_name(each.id) for each in lineage.living],
-            "size": totals(listing, len(lineage.living)).astype(np.int64),
-            "confidence": [round(each.confidence, 4) for each in lineage.living],
-        },
-        schema={"community": pl.String, "size": pl.Int64, "confidence": pl.Float64},
-    )

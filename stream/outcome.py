@@ -1,12 +1,13 @@
 """What goes into the engine when a window closes, and what comes out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
 import polars as pl
 
 from graphtide.stream.events import AnyEvent
+from graphtide.stream.listing import Listing, Moves
+from graphtide.stream.ties import Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,20 @@ class Outcome:
     end: int
     events: tuple[AnyEvent, ...]
     figures: Figures
-    memberships: Callable[[], pl.DataFrame]  # node, community; a seed's community is under "seed:NAME"
-    communities: Callable[[], pl.DataFrame]  # community, size, confidence
-    snapshot: Callable[[], pl.DataFrame]  # source, target, weight: each undirected pair of the window once
+    number: int  # counted from 1 among the graph's windows that had rows
+    listing: Listing
+    moves: Moves  # since the window before
+    ties: Span
+    directed: bool  # lasting ties have no direction
+
+    def memberships(self) -> pl.DataFrame:
+        """node, community. A seed's community is under "seed:NAME", and a ring under "ring:ID"."""
+        return self.listing.memberships()
+
+    def communities(self) -> pl.DataFrame:
+        """community, size, confidence"""
+        return self.listing.communities()
+
+    def snapshot(self) -> pl.DataFrame:
+        """source, target, weight: each undirected pair of the window once."""
+        return self.ties.undirected()

@@ -27,7 +27,7 @@ _READ_TIMEOUT_MS = 10_000
 
 class Message(NamedTuple):
     topic: str
-    value: bytes
+    value: bytes | None  # None is a tombstone
     key: bytes | None
     headers: list[tuple[str, bytes]]
 
@@ -51,7 +51,7 @@ class Ledger:
     """After any error the ledger is spent: close it, and open another to learn what was committed."""
 
     def __init__(self, cluster: Cluster, group: str, topic: str, partitions: list[int]) -> None:
-        self._cluster, self.group, self._topic, self.partitions = cluster, group, topic, partitions
+        self.cluster, self.group, self._topic, self.partitions = cluster, group, topic, partitions
         self.messages: list[Message] = []
         self.waiting_bytes = 0
         self._job = "/".join(quote(name, safe="") for name in (cluster.identity, group))
@@ -69,19 +69,19 @@ class Ledger:
             raise
 
     def add_events(self, topic: str, events: list[AnyEvent]) -> None:
-        self._add([event_message(topic, self._job, event) for event in events])
+        self.add([event_message(topic, self._job, event) for event in events])
 
     def add_letters(self, topic: str, letters: list[bytes]) -> None:
         headers = [("content-type", b"application/json")]
-        self._add([Message(topic, letter, None, headers) for letter in letters])
+        self.add([Message(topic, letter, None, headers) for letter in letters])
 
-    def _add(self, messages: list[Message]) -> None:
+    def add(self, messages: list[Message]) -> None:
         self.messages += messages
-        self.waiting_bytes += sum(len(message.value) for message in messages)
+        self.waiting_bytes += sum(len(message.value or b"") for message in messages)
 
     def committed(self) -> tuple[str | None, dict[int, int]]:
         """The pointer that the last commit left, and the group's offsets."""
-        consumer = self._cluster.consumer(group_id=self.group)
+        consumer = self.cluster.consumer(group_id=self.group)
         try:
             keys = [TopicPartition(self._topic, partition) for partition in self.partitions]
             found = {key.partition: consumer.committed(key, True, _READ_TIMEOUT_MS) for key in keys}

@@ -17,13 +17,14 @@ from graphtide.connectors.kafka.group import Membership
 from graphtide.connectors.kafka.ledger import Ledger
 from graphtide.connectors.kafka.pacing import HELD_ROWS, Pacer, Patience
 from graphtide.connectors.kafka.registry import RegistryUnavailableError
-from graphtide.connectors.kafka.source import Delivery, Source
+from graphtide.connectors.kafka.source import Delivery, Source, home_of
 from graphtide.connectors.memory_limit import MemoryBudget
 from graphtide.connectors.outputs import BusyError, StoreUnavailableError
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.connectors.runtime import Runtime
 from graphtide.core.errors import InputError
 
+_URL_FILE = "server.url"  # beside a unit's checkpoints: where its worker answers
 _POLL_SECONDS = 0.2
 _SURVEY_SECONDS = 0.5  # between looks at where the partitions end
 _LONGEST_BACKOFF = 5  # seconds
@@ -85,6 +86,8 @@ class Worker:
             f" and {self._budget.limit >> 20:,} MiB of memory."
         )
         self._membership: Membership | None = Membership(self._cluster, self._group, self._topic)
+        if runtime.server:
+            runtime.server.locate = self._locate
 
     def run(self) -> None:
         """After any failure, all that was not committed is dropped and read again."""
@@ -115,6 +118,16 @@ class Worker:
     def close(self) -> None:
         self._drop_everything()
         self._leave_group()
+
+    def _locate(self, graph: str) -> str | None:
+        """The URL of the last worker that took on this graph's unit. Called from the server's threads."""
+        subscription, unit = self._subscription, resume.WHOLE
+        if subscription.scale_out:
+            unit = str(home_of(graph, subscription.partitioner, self._partition_count or 1))
+        try:
+            return None if unit in self._units else (self._store.files / unit).read(_URL_FILE).decode() or None
+        except OSError:
+            return None
 
     def _leave_group(self) -> None:
         if self._membership:
@@ -253,6 +266,9 @@ class Worker:
                     Job(self._runtime, StateHome(store, resumption, layout, keep_letters=True), ledger, len(partitions))
                 )
             )
+            if server := self._runtime.server:
+                stack.callback(server.graphs.remove, job.tracker)
+                store.files.write(_URL_FILE, server.url.encode())
             job.positions, job.tracker.isolate_failures = positions, True
             if pointer != (current := resumption.pointer_to(resumption.name or resume.START)):
                 ledger.commit(current, positions)

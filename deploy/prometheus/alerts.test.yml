@@ -31,6 +31,7 @@ tests:
             exp_annotations:
               summary: The structure of graph live has changed.
               runbook: docs/runbook.md#graphtidephasechange
+              link: ""
       - { eval_time: 28m, alertname: GraphtidePhaseChange, exp_alerts: *changed }
       - { eval_time: 31m, alertname: GraphtidePhaseChange }
 
@@ -193,6 +194,7 @@ tests:
             exp_annotations:
               summary: A ring has been found in graph bank.
               runbook: docs/runbook.md#graphtideringfound
+              link: ""
 
   - name: a worker that is up one minute in four is in a crash loop, and one that was restarted once is not
     interval: 1m

@@ -18,6 +18,11 @@ groups:
         annotations:
           summary: The structure of graph {{ $labels.graph }} has changed.
           runbook: docs/runbook.md#graphtidephasechange
+          # Empty unless the worker has --serve.
+          link: >-
+            {{ with printf "graphtide_page_info * on (job, instance) group_right (url) graphtide_last_phase_change_timestamp_seconds{job=%q, graph=%q, repeat='false'} > 0"
+            $labels.job $labels.graph | query }}{{ . | first | label "url" }}/#graph={{ $labels.graph | urlquery
+            }}&type=phase.change&at={{ . | first | value | printf "%.3f" }}{{ end }}
 
       - alert: GraphtideRingFound
         expr: count by (job, graph) (time() - max_over_time(graphtide_last_ring_report_timestamp_seconds[10m]) < 600)
@@ -25,6 +30,11 @@ groups:
         annotations:
           summary: A ring has been found in graph {{ $labels.graph }}.
           runbook: docs/runbook.md#graphtideringfound
+          # Empty unless the worker has --serve.
+          link: >-
+            {{ with printf "graphtide_page_info * on (job, instance) group_right (url) graphtide_last_ring_report_timestamp_seconds{job=%q, graph=%q} > 0"
+            $labels.job $labels.graph | query }}{{ . | first | label "url" }}/#graph={{ $labels.graph | urlquery
+            }}&type=ring.found{{ end }}
 
       # A tenth of one graph's records, however small the graph's share of the traffic.
       - alert: GraphtideDataLoss

@@ -12,6 +12,7 @@ import polars as pl
 
 from graphtide.core import pairs
 from graphtide.core.changes import history
+from graphtide.stream.formats.journal2 import StoredJournal, restore_journal, store_journal
 from graphtide.stream.model import activity, forecasts, lineage, membership, phase_log, phases, seeds, selection, state
 from graphtide.stream.model import store as stores
 from graphtide.stream.model.names import Names
@@ -157,6 +158,8 @@ class Engine(msgspec.Struct, kw_only=True):
     threshold: float
     speed: float
     rings: StoredRings
+    listing: Array
+    journal: StoredJournal
 
 
 # The engine's class for each struct. Today their fields agree; one that is renamed is translated here.
@@ -206,6 +209,8 @@ def store(graph: str, settings: Settings, held: state.EngineState) -> Engine:
         threshold=held.threshold,
         speed=held.speed,
         rings=held.rings.stored(),
+        listing=held.listing,
+        journal=store_journal(held.journal),
     )
 
 
@@ -221,5 +226,7 @@ def restore(stored: Engine) -> tuple[str, Settings, state.EngineState]:
         threshold=stored.threshold,
         speed=stored.speed,
         rings=RingTracker.restore(stored.rings),
+        listing=stored.listing,
+        journal=restore_journal(stored.journal),
     )
     return stored.graph, stored.settings, held

@@ -8,6 +8,7 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.model import count_of
 from graphtide.core.graph import NOWHERE, per_node, totals
+from graphtide.stream.journal import Journal
 from graphtide.stream.model.activity import ABSENT
 from graphtide.stream.model.forecasts import Forecast
 from graphtide.stream.model.lineage import Lineage
@@ -85,3 +86,5 @@ class EngineState:
     threshold: float = LEAST_STRENGTH
     speed: float = 0.0
     rings: RingTracker = field(default_factory=RingTracker)
+    listing: Nodes = field(default_factory=lambda: np.empty(0, np.int32))  # as published at the last step
+    journal: Journal = field(default_factory=Journal)

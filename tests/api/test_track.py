@@ -71,8 +71,8 @@ def test_windows_and_communities_as_networkx_graphs(result, tmp_path):
 def test_charts_and_the_report(result, tmp_path):
     for plot in (result.plot, result.plot_strength, result.plot_seeds, result.plot_change, result.plot_density):
         assert plot().data
-    result.write_report(tmp_path / "report.html")
-    assert "José" in (tmp_path / "report.html").read_text(encoding="utf-8").replace("\\u00e9", "é")
+    result.write_report(tmp_path / "report.html", "José's")
+    assert "<title>José&#39;s" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_graphs_and_matrices_give_the_same_result():

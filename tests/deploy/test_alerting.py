@@ -16,11 +16,13 @@ import polars as pl
 import pytest
 import yaml
 
+import graphtide
 from graphtide.connectors.kafka import publish_edges
 from graphtide.connectors.simulation import batches
 from graphtide.core.generators.planted import Change, Plan
 from support import needs
 from support.broker import free_port, shared_broker, wait_until
+from support.browser import browser, names, opened  # noqa: F401
 from support.service import Service
 
 SHIPPED = needs.CHECKOUT / "deploy" / "prometheus"
@@ -93,7 +95,7 @@ def stack(tmp_path_factory):
     folder = tmp_path_factory.mktemp("alerting")
     with ExitStack() as started:
         service = started.enter_context(Service(shared_broker(), folder, 1))
-        worker = service.start("--window=5m", "--idle=never")
+        worker = service.start("--window=5m", "--idle=never", "--serve=127.0.0.1:0")
         url, calls = started.enter_context(webhook())
         alerts_to = started.enter_context(alertmanager(programs[0], folder, url))
         server = started.enter_context(prometheus(programs[1], folder, alerts_to, f"127.0.0.1:{worker.port}"))
@@ -113,7 +115,7 @@ def stack(tmp_path_factory):
         ]
         publish_edges(service.address, streams, edges_per_record=500)
         worker.until(lambda: calls)
-        yield SimpleNamespace(calls=calls, query=query, worker=worker)
+        yield SimpleNamespace(calls=calls, query=query, worker=worker, live=streams[-1])
 
 
 def test_a_planted_change_pages_but_a_replay_and_a_repeat_do_not(stack):
@@ -131,6 +133,16 @@ def test_a_planted_change_pages_but_a_replay_and_a_repeat_do_not(stack):
         ("lunch", "true"),
     }
     assert [labels["graph"] for labels, _ in stack.query('ALERTS{alertstate="firing"}')] == ["live"]
+
+
+def test_the_link_of_the_alert_leads_to_the_full_member_list(stack, browser):  # noqa: F811
+    result = graphtide.track(stack.live.cast({"time": pl.Datetime("us", "UTC")}), "5m")
+    (change,) = (event for event in result.event_objects if event.type == "phase.change")
+    (merge,) = (event for event in result.event_objects if event.type == "community.merge")
+    expected = result.memberships.filter(community=merge.community, window_start=change.window_start)["node"]
+    with opened(browser, stack.calls[0][1]["alerts"][0]["annotations"]["link"]) as page:
+        assert sorted(names(page, f"after {merge.community}")) == sorted(expected) and len(expected) > 100
+        assert page.url.endswith(f"#graph=live&event={change.id}")
 
 
 def test_promtool_accepts_the_metrics(stack):

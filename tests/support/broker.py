@@ -170,7 +170,7 @@ class Reader:
         while any(self._consumer.position(partition) < end for partition, end in ends.items()):
             for records in self._consumer.poll(timeout_ms=100).values():
                 self.records += records
-                self._values += [json.loads(record.value) for record in records]
+                self._values += [record.value and json.loads(record.value) for record in records]
         return list(self._values)
 
     def close(self):

@@ -1,12 +1,16 @@
-"""The outcomes that a perfect tracker would give for a planted stream, to test what consumes outcomes."""
+"""The events and figures that a perfect tracker would give for a planted stream. It leaves out ties and moves."""
 
+import numpy as np
 import polars as pl
 
 from graphtide.connectors import simulation
 from graphtide.core.generators.planted import generate
+from graphtide.core.pairs import NO_PAIRS
 from graphtide.stream import events
 from graphtide.stream.batch import to_datetime
+from graphtide.stream.listing import Listing
 from graphtide.stream.outcome import Figures, Outcome
+from graphtide.stream.ties import Span
 
 TYPES = {"birth": events.Birth, "death": events.Death, "resurgence": events.Resurgence}
 
@@ -32,14 +36,18 @@ def outcomes(plan, graph="default", start=simulation.START, window=simulation.HO
             speed=0.0,
             phase=f"p{phase}",
         )
-        ties = simulation.edges(step).select("source", "target", "weight")
-        yield Outcome(graph, begin, begin + window, found, figures, members.clone, ties.clone)
+        ids, labels = np.unique(members["community"].str.slice(1).cast(pl.Int64), return_inverse=True)
+        listing = Listing(members["node"], labels.astype(np.int32), ids, (1.0,) * count, {})
+        ties = Span(begin, NO_PAIRS, listing.names, None)
+        moves = listing.moves_since(listing)
+        yield Outcome(graph, begin, begin + window, found, figures, step.window + 1, listing, moves, ties, True)
 
 
 def _events(transition, common, phase, rank):
     ids = tuple(f"c{community}" for community in transition.communities)
     names = tuple(simulation.names(transition.members[:20]))
     about = common | {"community": ids[0], "size": len(transition.members), "members": names}
+    about |= {"confidence": 1.0, "changed_at": common["window_start"], "evidence": 100.0, "score": 10.0}
     if transition.kind in TYPES:
         yield TYPES[transition.kind](**about)
     elif transition.kind == "merge":

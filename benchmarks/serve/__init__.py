@@ -1,0 +1,1 @@
+"""How fast the API answers, and what that costs the tracker."""

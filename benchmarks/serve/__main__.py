@@ -1,0 +1,101 @@
+"""python -m benchmarks.serve: a tracker at full speed, with and without a client that asks 50 times a second."""
+
+import argparse
+import http.client
+import multiprocessing
+import random
+import statistics
+import time
+from contextlib import closing
+
+import numpy as np
+
+from graphtide.connectors import simulation
+from graphtide.connectors.answers.attributes import Attributes
+from graphtide.connectors.server import Server
+from graphtide.connectors.server.access import Access
+from graphtide.core.generators.planted import Plan
+from graphtide.stream.tracker import Tracker
+
+WARM_WINDOWS = 6
+
+
+def client(address, paths, rate, stop, results):
+    """In a process of its own. A request is timed from when it was due, so a slow answer counts against the next."""
+    connection, latencies, due = http.client.HTTPConnection(address), [], None
+    while not stop.is_set():
+        kind = random.choice(list(paths))
+        connection.request("GET", f"/api/graphs/default/{kind}/{random.choice(paths[kind])}")
+        reply = connection.getresponse()
+        reply.read()
+        if due is None:  # the first also pays for connecting
+            results.put(None)
+            due = time.perf_counter()
+        elif reply.status == 200:
+            latencies.append((kind, time.perf_counter() - due))
+        due += 1 / rate
+        time.sleep(max(due - time.perf_counter(), 0))
+    results.put(latencies)
+
+
+def trial(stored, batches, rate, kinds, idle_seconds=0):
+    """Seconds of tracking by the clock and by the tracker's own thread, and the latencies."""
+    tracker, context = Tracker.restore(stored), multiprocessing.get_context("spawn")
+    with closing(Server(Access("0"), Attributes(), "")) as server:
+        server.graphs.add(tracker)
+        members = server.graphs.answers(None).history.members
+        paths = {
+            "nodes": members["node"].sample(1000).to_list(),
+            "communities": members["community"].unique().to_list(),
+        }
+        stop, results = context.Event(), context.Queue()
+        if rate:
+            paths = {kind: paths[kind] for kind in kinds}
+            context.Process(
+                target=client, args=(server.url.removeprefix("http://"), paths, rate, stop, results)
+            ).start()
+            results.get()
+        clock, thread = time.perf_counter(), time.thread_time()
+        for batch in batches:
+            tracker.feed(batch)
+        time.sleep(idle_seconds)
+        clock, thread = time.perf_counter() - clock, time.thread_time() - thread
+        stop.set()
+        return clock, thread, results.get() if rate else []
+
+
+def tell(state, latencies):
+    for kind in sorted({kind for kind, _ in latencies}):
+        times = [1000 * seconds for each, seconds in latencies if each == kind]
+        median, tail = np.percentile(times, [50, 99])
+        print(f"{state}, {kind}: median {median:.1f} ms, 99th percentile {tail:.1f} ms, of {len(times)}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"nodes": 100_000, "communities": 1000, "windows": 16, "rate": 50, "rounds": 3}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--kinds", nargs="+", choices=["nodes", "communities"], default=["nodes", "communities"])
+    options = parser.parse_args()
+    plan = Plan(nodes=options.nodes, communities=options.communities, windows=WARM_WINDOWS + options.windows)
+    batches, tracker = list(simulation.batches(plan)), Tracker("1h")
+    for batch in batches[:WARM_WINDOWS]:
+        tracker.feed(batch)
+    stored, batches = tracker.save(), batches[WARM_WINDOWS:]
+    tell("Idle tracker", trial(stored, [], options.rate, options.kinds, idle_seconds=8)[2])
+    rounds = [
+        [trial(stored, batches, rate, options.kinds) for rate in (0, options.rate)] for _ in range(options.rounds)
+    ]
+    tell("Busy tracker", [each for _, asked in rounds for each in asked[2]])
+    for place, name in enumerate(["clock", "processor time of its thread"]):
+        slowdowns = [asked[place] / alone[place] - 1 for alone, asked in rounds]
+        seconds = statistics.median(alone[place] for alone, _ in rounds)
+        print(
+            f"Tracking, by the {name}: {seconds:.1f} s alone, and",
+            *(f"{each:+.0%}" for each in slowdowns),
+            "when asked",
+        )
+
+
+if __name__ == "__main__":
+    main()

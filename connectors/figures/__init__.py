@@ -1,0 +1,1 @@
+"""The answers as plotly figures, for notebooks and papers."""

@@ -1,0 +1,73 @@
+"""Who is where, as it is published."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from graphtide.core.arrays import Ints, Nodes
+from graphtide.core.graph import NOWHERE, group, totals
+from graphtide.stream.model.lineage import community_name
+
+_NOBODY: Nodes = np.empty(0, np.int32)
+
+
+class Moves(NamedTuple):
+    """An entry for each node that joined or left a community, a ring or a seed's community."""
+
+    nodes: Nodes
+    communities: list[str]
+    joined: list[bool]
+
+
+class Listing(NamedTuple):
+    """It holds no ties, so one can be kept for every window."""
+
+    names: pl.Series
+    labels: Nodes  # each node's place in `ids`
+    ids: Ints
+    confidence: tuple[float, ...]
+    overlapping: dict[str, Nodes]  # seeds' communities and rings, by their listed names
+
+    def memberships(self) -> pl.DataFrame:
+        members = group(self.labels, self.ids.size)
+        titles = [*map(community_name, self.ids.tolist()), *self.overlapping]
+        sizes = np.append(np.diff(members.starts), [nodes.size for nodes in self.overlapping.values()]).astype(np.int64)
+        community = pl.Series(titles, dtype=pl.String).gather(np.repeat(np.arange(sizes.size), sizes))
+        nodes = np.concatenate([members.nodes, *self.overlapping.values()])
+        return pl.DataFrame({"node": self.names.rechunk().gather(nodes), "community": community})
+
+    def communities(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "community": list(map(community_name, self.ids.tolist())),
+                "size": totals(self.labels, self.ids.size).astype(np.int64),
+                "confidence": [round(each, 4) for each in self.confidence],
+            },
+            schema={"community": pl.String, "size": pl.Int64, "confidence": pl.Float64},
+        )
+
+    def moves_since(self, before: "Listing") -> Moves:
+        """`before` numbers its nodes in the same way, though it may know fewer."""
+        nodes, communities, joined = [_NOBODY], list[str](), list[bool]()
+        if self.labels is not before.labels:
+            size = max(self.labels.size, before.labels.size)
+            old, new = before._identities(size), self._identities(size)
+            moved = np.flatnonzero(old != new).astype(np.int32)
+            for identities, has_joined in ((old, False), (new, True)) if moved.size else ():
+                nodes.append(moved[identities[moved] != NOWHERE])
+                communities += map(community_name, identities[nodes[-1]].tolist())
+                joined += [has_joined] * nodes[-1].size
+        for name in {**before.overlapping, **self.overlapping}:
+            then, now = before.overlapping.get(name, _NOBODY), self.overlapping.get(name, _NOBODY)
+            if then is not now and not np.array_equal(then, now):
+                for changed, has_joined in ((np.setdiff1d(then, now), False), (np.setdiff1d(now, then), True)):
+                    nodes.append(changed)
+                    communities += [name] * changed.size
+                    joined += [has_joined] * changed.size
+        return Moves(np.concatenate(nodes), communities, joined)
+
+    def _identities(self, size: int) -> Ints:
+        identities = np.full(size, NOWHERE, np.int64)
+        identities[: self.labels.size] = np.append(self.ids, NOWHERE)[self.labels]
+        return identities
