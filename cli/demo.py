@@ -21,9 +21,9 @@ PLANTED = {
     "resurgence": "the silent group is back",
     "reshuffle": "a quarter switch groups",
 }
-TOLD = ("birth", "death", "resurgence", "merge", "split", "phase.change")
+TOLD = ("birth", "death", "resurgence", "merge", "split", "ring.found", "phase.change")
 PATIENCE = 4  # windows after a change is complete within which a report of it counts
-STYLES = {"phase": "red", "forecast": "yellow", "seed": "cyan"}
+STYLES = {"phase": "red", "forecast": "yellow", "seed": "cyan", "ring": "magenta"}
 
 
 @dataclass
@@ -35,6 +35,10 @@ class Plant:
     reach: range  # of windows
     found: dict[str, int] = field(default_factory=dict)  # the window in which each kind of report came
 
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        return (self.kind,) if self.kind == "ring.found" else (self.kind, "phase.change")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", default="graphtide-demo.html", metavar="FILE", help="default: %(default)s")
@@ -42,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def story(seed: int) -> "Plan":
-    from graphtide.core.generators.planted import Change, Plan
+    from graphtide.core.generators.planted import Change, Plan, Ring
 
     changes = (
         Change(12, "birth"),
@@ -58,6 +62,7 @@ def story(seed: int) -> "Plan":
         windows=90,
         degree=16,
         changes=changes,
+        rings=(Ring(17, "cycle", size=6, length=6, chance=0.9),),
         seed=seed,
         daily_swing=0.4,
         spam=0.05,
@@ -117,6 +122,10 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _plant(step: "Step") -> Plant | None:
+    for ring, _ in step.rings:
+        if ring.window == step.window:
+            text = f"{ring.size} people start a {ring.shape}"
+            return Plant("ring.found", text, range(ring.window, ring.window + ring.length))
     if not (transition := step.transition):
         return None
     first = step.window - transition.fade // 2
@@ -132,18 +141,18 @@ def _witness(steps: list["Step"]) -> str:
 
 
 def _is_news(event: "AnyEvent") -> bool:
-    from graphtide.stream.events import PhaseSummary, SeedChange
+    from graphtide.stream.events import PhaseSummary, RingChange, SeedChange
 
     if isinstance(event, SeedChange):
         return event.joined_count + event.left_count > event.size / 5
-    return not isinstance(event, PhaseSummary)
+    return not isinstance(event, PhaseSummary | RingChange)
 
 
 def _match(event: "AnyEvent", window: int, plants: list[Plant]) -> bool:
     """Credit a report to the change that it fits. False if it claims a change and fits none."""
     kind = event.type.removeprefix("community.")
     for plant in plants:
-        if window in plant.reach and kind in (plant.kind, "phase.change") and kind not in plant.found:
+        if window in plant.reach and kind in plant.wanted and kind not in plant.found:
             plant.found[kind] = window
             return True
     return kind not in TOLD
@@ -171,10 +180,11 @@ def _scoreboard(plants: list[Plant]) -> "Table":
     from rich import box
     from rich.table import Table
 
-    table = Table("When", "Planted", "Transition", "Phase change", box=box.SIMPLE_HEAD)
+    table = Table("When", "Planted", "Reported", "Phase change", box=box.SIMPLE_HEAD)
     for plant in plants:
         delays = {kind: window - plant.reach.start for kind, window in plant.found.items()}
         seen = {kind: f"{delay} h later" if delay else "at once" for kind, delay in delays.items()}
         named = seen.get(plant.kind, "missed") if plant.kind in TOLD else "–"
-        table.add_row(_clock(plant.reach.start), plant.text, named, seen.get("phase.change", "missed"))
+        phase = seen.get("phase.change", "missed") if "phase.change" in plant.wanted else "–"
+        table.add_row(_clock(plant.reach.start), plant.text, named, phase)
     return table

@@ -13,7 +13,7 @@ from graphtide.core.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from graphtide.core.generators.planted import Change, Plan
+    from graphtide.core.generators.planted import Change, Plan, Ring
     from graphtide.core.generators.series import Series
 
 EXAMPLES = """\
@@ -21,6 +21,7 @@ examples:
   graphtide simulate | graphtide run - --window 1h
   graphtide simulate --out edges.csv --truth truth.jsonl --change 20:merge --change 40:split:8
   graphtide simulate --out kafka://localhost:9092/edges --window 10s --realtime --endless
+  graphtide simulate --out payments.csv --change-every 0 --ring 20:cycle:6 --weight-spread 1
   graphtide simulate --model kuramoto --out oscillators.csv.gz
 """
 CHANGE_EVERY = 12
@@ -52,7 +53,7 @@ NUMBERS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     from graphtide.core.generators.papers import MODELS
-    from graphtide.core.generators.planted import KINDS, Plan
+    from graphtide.core.generators.planted import KINDS, SHAPES, Plan
 
     parser.epilog = EXAMPLES
     add = parser.add_argument
@@ -70,6 +71,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the planted model", argument_default=argparse.SUPPRESS).add_argument
     add("--change", action="append", dest="changes", metavar="WINDOW:KIND[:FADE]", help=f"one of {', '.join(KINDS)}")
     add("--change-every", type=int, metavar="N", help=f"each kind in turn; 0 for none (default: {CHANGE_EVERY})")
+    add(
+        "--ring",
+        action="append",
+        dest="rings",
+        metavar="WINDOW:SHAPE[:SIZE[:LENGTH[:CHANCE]]]",
+        help=f"plant one of {', '.join(SHAPES)} (default: 8 members for 8 windows, each pair with chance 0.8)",
+    )
     add("--endless", action="store_const", const=None, dest="windows", help="never stop")
     for name, text in NUMBERS.items():
         default = getattr(Plan(), name)
@@ -127,7 +135,10 @@ def _model(arguments: argparse.Namespace) -> "Plan | Callable[[int], Series]":
         given["changes"] = tuple(map(_change, given["changes"]))
     elif given.get("communities", 4) >= 4:
         given.setdefault("change_every", CHANGE_EVERY)
+    given["rings"] = tuple(map(_ring, given.get("rings", ())))
     plan = Plan(**given)
+    if plan.windows and any(ring.window >= plan.windows for ring in plan.rings):
+        raise InputError("a ring begins after the last window: raise --windows")
     if late := next((change for change in plan.changes if plan.windows and change.window >= plan.windows), None):
         raise InputError(f"the {late.kind} in window {late.window} comes after the last window: raise --windows")
     return plan
@@ -141,6 +152,17 @@ def _change(text: str) -> "Change":
         return Change(int(parts[0]), parts[1], *map(int, parts[2:]))
     except (ValueError, IndexError, TypeError):
         raise InputError(f"cannot read --change {text}: write 20:merge, or 20:merge:8 for a fade") from None
+
+
+def _ring(text: str) -> "Ring":
+    from graphtide.core.generators.planted import Ring
+
+    kinds: tuple[Callable[[str], Any], ...] = (int, str, int, int, float)
+    try:
+        values = [kinds[place](part) for place, part in enumerate(text.split(":"))]
+    except (ValueError, IndexError):
+        raise InputError(f"cannot read --ring {text}: write 20:cycle, or 20:clique:10:16:0.2 for a slow one") from None
+    return Ring(*values)
 
 
 def _clock(arguments: argparse.Namespace) -> tuple[int, int]:

@@ -36,9 +36,7 @@ def describe(event: events.AnyEvent, zone: tzinfo = UTC) -> str:
         case events.Contraction():
             return f"Community {event.community} shrank to {_size(event)}: {_traffic(event)}."
         case events.SeedChange():
-            if not event.found:
-                return f"Seed {event.seed} is in no community."
-            return f"The community around {event.seed} has {_size(event)}: {_traffic(event)}."
+            return _seed_change(event)
         case events.RingFound():
             since = moment(event.started_at, zone, event.time - event.window_start)
             return f"Ring {event.ring} found: a {event.shape} of {_members(event)}, {_excess(event)} since {since}."
@@ -109,6 +107,15 @@ def _excess(event: events.RingReport) -> str:
 def _moves(comers: tuple[Sequence[str], int], leavers: tuple[Sequence[str], int]) -> str:
     moves = [(*comers, "joined"), (*leavers, "left")]
     return "; ".join(f"{listed(who, count)} {verb}" for who, count, verb in moves if count) or "no one moved"
+
+
+def _seed_change(event: events.SeedChange) -> str:
+    if not event.seen:
+        return f"Seed {event.seed} has never been seen in the stream."
+    rings = f" It is in {'ring' if len(event.rings) == 1 else 'rings'} {listed(event.rings)}." if event.rings else ""
+    if not event.found:
+        return f"Seed {event.seed} is in no community.{rings}"
+    return f"The community around {event.seed} has {_size(event)}: {_traffic(event)}.{rings}"
 
 
 def _phase_change(event: events.PhaseChange, zone: tzinfo) -> str:

@@ -47,6 +47,7 @@ def truth(graph: str, step: Step, start: int = START, window: int = HOUR) -> dic
         "phase_change": step.phase_change,
         "transition": transition and {"type": transition.kind, "communities": transition.communities},
         "communities": dict(groups.iter_rows()),
+        "rings": [{"shape": ring.shape, "members": names(members).to_list()} for ring, members in step.rings],
     }
 
 

@@ -1,18 +1,23 @@
 """Everything that happens to one graph when a window closes."""
 
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 
 from graphtide.core.changes.history import DATING, EVIDENCE_POWER, Segment
+from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE
+from graphtide.core.pairs import Pairs
 from graphtide.stream.formats import decode_engine, encode_engine
 from graphtide.stream.journal import Limits
 from graphtide.stream.listing import Listing
 from graphtide.stream.model import seeds
 from graphtide.stream.model.community_graph import speed
 from graphtide.stream.model.event_builder import EventBuilder
+from graphtide.stream.model.fitting import memory_of
 from graphtide.stream.model.lineage import Lineage
+from graphtide.stream.model.membership import Surveyor
 from graphtide.stream.model.phase_log import PastPartition, PhaseLog, phase_name
 from graphtide.stream.model.phases import Finding
 from graphtide.stream.model.selection import AMOUNT_POWER, LOOK_BACK
@@ -87,11 +92,9 @@ class Engine:
         oldest = state.windows + 1 - (self.settings.memory or state.windows)
         if stepped := store.stepped(window.end, oldest, amount_power, at_once=is_lasting):
             heard_late = Segment.of(store.pool.late, amount_power, 0, 0)
-            builder = self._step(window, state.model._replace(store=stepped), heard_late, is_lasting)
-        labels = state.model.membership.labels
-        for move in state.rings.update(pairs, window.start, window.end, labels, self.settings.sensitivity):
-            if not self.settings.only_seeds:
-                report_ring(move, builder, state.names)
+            builder = self._step(window, pairs, state.model._replace(store=stepped), heard_late, is_lasting)
+        else:
+            self._follow_groups(window, pairs, state.model, None, builder)
         figures = Figures(
             edge_events=window.edges.height,
             nodes=state.model.last_fit.population,
@@ -144,10 +147,10 @@ class Engine:
             directed=not self.state.lasting.pairs.size,
         )
 
-    def _step(self, window: Window, before: Model, late: Segment, is_lasting: bool) -> EventBuilder:
+    def _step(self, window: Window, pairs: Pairs, before: Model, late: Segment, is_lasting: bool) -> EventBuilder:
         state, settings = self.state, self.settings
-        wanted = {seed.name: seed.nodes for seed in settings.seeds}
-        taken = step(before, late, window.end, settings, is_lasting, must_fit=wanted.keys() != state.followed.keys())
+        wanted = {seed.name for seed in settings.seeds}
+        taken = step(before, late, window.end, settings, is_lasting, must_fit=wanted != state.followed.keys())
         model, state.listing = taken.model, taken.listing
         builder = EventBuilder(self.graph, window, state.windows, state.names, model.membership.shares)
         if not settings.only_seeds:
@@ -155,13 +158,7 @@ class Engine:
                 builder.transition(transition, taken, before)
             for forecast in taken.forecasts:
                 builder.forecast(forecast)
-        if taken.survey and (wanted or state.followed):
-            found = dict(zip(wanted, state.names.find(list(wanted.values())), strict=True))
-            state.followed, moves = seeds.follow(
-                state.followed, found, taken.survey, model.membership.homes, taken.listing
-            )
-            for move in moves:
-                builder.seed_move(move, taken.survey)
+        self._follow_groups(window, pairs, model, taken.survey, builder)
         if strongest := taken.verdict.strongest:
             state.strength, state.threshold = strongest.strength, strongest.threshold
             state.speed = speed(model.store.segments, model.membership.labels)
@@ -173,11 +170,32 @@ class Engine:
         state.model = model._replace(store=model.store.trimmed(DATING * model.selection.setting.value(LOOK_BACK)))
         return builder
 
+    def _follow_groups(
+        self, window: Window, pairs: Pairs, model: Model, survey: Survey | None, builder: EventBuilder
+    ) -> None:
+        """Rings, and then seeds, whose boundaries move when the memory has been fitted or a ring has changed."""
+        state, settings, membership = self.state, self.settings, model.membership
+        ring_moves = state.rings.update(pairs, window.start, window.end, membership.labels, settings.sensitivity)
+        for ring_move in () if settings.only_seeds else ring_moves:
+            report_ring(ring_move, builder, state.names)
+        if not ((survey or ring_moves) and (settings.seeds or state.followed)):
+            return
+        surveyor = Surveyor.of(model.selection.setting, settings, model.last_fit.background)
+        survey_of = partial(surveyor.survey, onsets=membership.onsets, labels=membership.labels)
+        survey = survey or survey_of(memory_of(model, is_lasting=False))
+        lately = cache(lambda: survey_of(model.store.covering(seeds.LATELY)).network)
+        found = state.names.find([seed.nodes for seed in settings.seeds])
+        known = {seed.name: nodes for seed, nodes in zip(settings.seeds, found, strict=True)}
+        around = seeds.Surroundings(survey, membership.homes, state.listing, state.rings.members(), lately)
+        state.followed, moves = seeds.follow(state.followed, known, around)
+        for move in moves:
+            builder.seed_move(move, survey)
+
     def _drop_forgotten(self) -> None:
         """Renumber the nodes without those that nothing refers to, so that endless new names cost no memory."""
         state = self.state
         wanted = state.model.mentioned()
-        around_seeds = (nodes for each in state.followed.values() for nodes in each)
+        around_seeds = (nodes for each in state.followed.values() for nodes in each.mentioned())
         for nodes in (*state.lasting.mentioned(), *state.rings.mentioned(), *around_seeds):
             wanted[nodes] = True
         state.names_kept = int(np.count_nonzero(wanted))

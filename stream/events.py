@@ -90,6 +90,9 @@ class SeedChange(Event, frozen=True, kw_only=True, tag="seed.change"):
     left: tuple[str, ...]
     left_count: int
     ties: tuple[Tie, ...]  # from newcomers to the members that drew them in
+    seen: bool = True  # false if none of the seed's names has been seen
+    rings: tuple[str, ...] = ()  # that hold any of them
+    closest: tuple[str, ...] = ()  # other nodes, members or not, closest to the seed first
 
 
 Shape = Literal["clique", "block", "fan-in", "cycle"]

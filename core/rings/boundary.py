@@ -21,6 +21,7 @@ CLIQUE, BLOCK, CYCLE = SHAPES = range(3)
 SMALLEST, LARGEST = 4, 40  # members
 PATIENCE = 2  # nodes taken in at a loss, as a slow ring pays only once most of it is there
 LONGEST_READ = 4096  # entries of one node, so that a hub costs no more than this
+MOST_READS = 16_000  # entries, after which the remaining starts of one search are left
 PATHS, PATH_STEPS = 400, 24  # held, and extended, in the search for a cycle
 PATH_DEBT = 4.0  # nats by which a path may fall short before it is given up
 OUTSIDE = -1
@@ -46,6 +47,7 @@ class Scratch(NamedTuple):
     is_listed: Bools
     front: Nodes  # the slots with any pull
     counts: Ints  # members on each side, and slots in the front
+    reads: Ints  # one number
     paths: Nodes  # a tree, in rows of a node, its parent's row and its depth
     path_gains: Floats
     best: Nodes  # the answer
@@ -62,6 +64,7 @@ def new_scratch(nodes: int) -> Scratch:
         is_listed=np.zeros(2 * nodes, np.bool_),
         front=np.empty(2 * nodes, np.int32),
         counts=np.zeros(3, np.int64),
+        reads=np.zeros(1, np.int64),
         paths=np.empty((PATHS, 3), np.int32),
         path_gains=np.empty(PATHS),
         best=np.empty(LARGEST + 1, np.int32),
@@ -73,8 +76,11 @@ def move_each(
     log: Log, starts: Nodes, model: Model, scratch: Scratch, found: Nodes, sizes: Ints, gains: Floats
 ) -> None:
     """From each row of slots in `starts`, the best ring nearby: its slots, their number and its gain in nats."""
+    scratch.reads[0] = 0
     for row in range(len(starts)):
-        if model.shape == CYCLE:
+        if scratch.reads[0] > MOST_READS:
+            sizes[row], gains[row] = 0, -math.inf
+        elif model.shape == CYCLE:
             sizes[row], gains[row] = _close_cycle(log, starts[row, 0] >> 1, model, scratch)
         else:
             sizes[row], gains[row] = _evolve(log, starts[row], model, scratch)
@@ -91,6 +97,7 @@ def _read_gains(log: Log, slot: int, model: Model, scratch: Scratch) -> int:
         if not is_since(log, place, model.first):
             break
         end, other, earlier = follow(log, place, node)
+        scratch.reads[0] += 1
         if (not directed or end == slot & 1) and (owner == OUTSIDE or scratch.owner[other] != owner):
             if scratch.ratio[other] == 0:
                 scratch.ratio[other], scratch.met[count] = 1.0, other

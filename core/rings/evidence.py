@@ -12,6 +12,7 @@ from graphtide.core.rings.log import Log, among
 ODDS = 2.0 ** np.arange(-7, 3.1, 0.5)  # the rates that are tried
 LEAST_DEALINGS = 1.2  # per pair over the ring's life: a group in which most pairs never deal is a neighbourhood
 LEAST_SENDERS = 3  # in a block. One account that writes to many is a mailing list or a payroll
+LEAST_EXCESS = 2.5  # of observed over expected ties
 SHORTEST_BASELINE = 8  # steps before a ring with which it is compared, where there are that many
 
 
@@ -47,6 +48,11 @@ def in_shape(slots: Nodes, shape: int, sources: Ints, targets: Ints) -> Bools:
     return wanted
 
 
+def pair_count(slots: Nodes, shape: int) -> int:
+    size, targets = slots.size, int((slots & 1).sum())
+    return (size * (size - 1) // 2, targets * (size - targets), size)[shape]
+
+
 def shape_ties(log: Log, slots: Nodes, shape: int, first: int, now: int) -> tuple[Ints, Floats, Ints]:
     """The log's places and the rarity of the shape's ties since `first`, and the ties to outsiders in each step."""
     found, outside = among(log, slots >> 1, first, now)
@@ -60,7 +66,6 @@ def fit(log: Log, slots: Nodes, shape: int, since: int, span: Span, owner: Nodes
     size, targets = slots.size, int((slots & 1).sum())
     if shape == BLOCK and (size - targets < LEAST_SENDERS or not targets):
         return None
-    pairs = (size * (size - 1) // 2, targets * (size - targets), size)[shape]
     orders = math.log(size) if shape == CYCLE else math.lgamma(targets + 1) + math.lgamma(size - targets + 1)
     length = span.now - max(since, span.earliest) + 1
     read_from = max(span.now + 1 - length - max(length, SHORTEST_BASELINE), span.oldest)
@@ -72,7 +77,7 @@ def fit(log: Log, slots: Nodes, shape: int, since: int, span: Span, owner: Nodes
     rates = np.log1p(ODDS)
     cells = ages[free, None] * ODDS.size + np.arange(ODDS.size)
     gains = np.bincount(cells.ravel(), np.log1p(rarity[free, None] * ODDS).ravel(), length * ODDS.size)
-    gains = gains.reshape(length, -1) - pairs * rates
+    gains = gains.reshape(length, -1) - pair_count(slots, shape) * rates
     sums = np.where(np.arange(1, length + 1)[:, None] * rates < LEAST_DEALINGS, -np.inf, gains.cumsum(0))
     age, rate = divmod(int(sums.argmax()), ODDS.size)
     gain = float(sums[age, rate] - size * span.naming_cost + orders)
@@ -81,8 +86,12 @@ def fit(log: Log, slots: Nodes, shape: int, since: int, span: Span, owner: Nodes
 
     observed, expected = _against_own_past(np.bincount(ages, minlength=outside.size), outside[::-1], age + 1)
     lasting = 1 - gains[: age + 1, rate].max() / sums[age, rate]
-    # In full once the best step holds under half of the evidence; nothing until the traffic has doubled.
-    score = max(gain - size, 0.0) * min(max(2 * lasting, 0.0), 1.0) * max(1 - 2 * expected / max(observed, 1), 0.0)
+    # In full once the best step holds under half of the evidence; nothing until the traffic is far above its past.
+    score = (
+        max(gain - size, 0.0)
+        * min(max(2 * lasting, 0.0), 1.0)
+        * max(1 - LEAST_EXCESS * expected / max(observed, 1), 0.0)
+    )
     return Fit(slots, shape, span.now - age, float(ODDS[rate]), gain, float(score), observed, expected)
 
 

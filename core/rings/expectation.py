@@ -25,26 +25,30 @@ CLASSES = 9  # of age, and of frequency, each on a logarithmic scale
 MARKS = 64  # classes of count, and of amount, each twice the last
 
 _AGE_CLASS = np.ceil(np.log2(np.arange(2 ** (CLASSES - 1) + 1).clip(1))).astype(np.int64)
+_KEPT = RETENTION ** np.arange(_AGE_CLASS.size)
+# By quarters of a fading count, which runs from 1 to 1 / (1 − RETENTION).
+_QUARTERS = np.arange(4 / (1 - RETENTION) + 2).clip(4) / 4
+_FREQUENCY_CLASS = np.ceil((CLASSES - 1) * np.log(_QUARTERS) / math.log(_QUARTERS[-1])).clip(0, CLASSES - 1).astype(int)
+_MOST_LEAD = math.log(1 + LEAD_ODDS * LEAD_RARITY)
 _NEW = CLASSES * CLASSES  # the class of a pair without a past
 _SENT, _RECEIVED, _TIES = range(3)
-_OWN, _BUSY, _BUSY_ELSEWHERE = range(2, 5)
+_STEPS = 2
+_OWN, _BUSY, _BUSY_ELSEWHERE, _SETTLED = range(2, 6)
 
 # The key is that of the pair's forward direction. Forward and backward count steps, and fade.
-TIE = np.dtype(
-    [("key", "i8"), ("last", "i4"), ("frequency", "u1"), ("forward", "f4"), ("backward", "f4"), ("lead", "f4")]
-)
+TIE = np.dtype([("key", "i8"), ("last", "i4"), ("forward", "f4"), ("backward", "f4"), ("lead", "f4")])
 Ties = NDArray[np.void]
 
 
 class Past(NamedTuple):
     ties: Ties  # in rising order of key
-    activity: Floats  # (nodes, 2): fading sums of the pairs that each node sent and received
+    activity: Floats  # (nodes, 3): fading sums of the pairs that each node sent and received, and of its steps so far
     habits: Floats  # (2, classes): fading sums of repeats, and of chances to repeat
     marks: Floats  # (2, MARKS): fading histograms of count and of amount
     steps: float  # the fading number of steps in those sums
 
 
-NO_PAST = Past(np.empty(0, TIE), np.zeros((0, 2)), np.zeros((2, _NEW + 1)), np.zeros((2, MARKS)), 0.0)
+NO_PAST = Past(np.empty(0, TIE), np.zeros((0, 3)), np.zeros((2, _NEW + 1)), np.zeros((2, MARKS)), 0.0)
 
 
 class Surprise(NamedTuple):
@@ -61,35 +65,41 @@ def observe(past: Past, pairs: Pairs, labels: Nodes, step: int, oldest: int, pop
     size = pairs.keys.size
     degrees, inside = np.zeros((labels.size, 3)), np.zeros(labels.max() + 2)
     _count(pairs.keys, labels, degrees, inside)
-    activity = np.zeros((labels.size, 2))
+    activity = np.zeros((labels.size, 3))
     activity[: len(past.activity)] = past.activity
-    nodes = _expected_activity(activity / max(past.steps, 1), degrees, size)
+    nodes = _expected_activity(activity, past.steps, degrees, size)
 
+    busy = nodes[:, (_BUSY, _BUSY_ELSEWHERE)].T.astype(np.float32, order="C")  # small enough for the cache
     ties, habits = np.empty(past.ties.size + size, TIE), past.habits * RETENTION
     classes, places = np.empty(size, np.uint8), np.empty(size, np.int32)
-    ties = ties[: _merge(past.ties, pairs.keys, step, oldest, nodes, ties, habits, classes, places)]
+    ties = ties[: _merge(past.ties, pairs.keys, step, oldest, busy, ties, habits, classes, places)]
     habit = (habits[0] + 0.5) / (habits[1] + 1)
     habit[_NEW] = 0
-    density = _lift(labels, degrees, inside, size) * (np.count_nonzero(classes == _NEW) + 1) / (size + 1) / size
+    density = _lift(labels, degrees, inside, size) / size
+    new = np.flatnonzero(classes == _NEW)
     least = LEAST_CHANCE * size / max(population, int(np.count_nonzero(degrees[:, _TIES]))) ** 2
 
     surprise = Surprise(np.empty((size, 2), np.float32), np.zeros(size, np.float32))
     marks = past.marks * RETENTION
-    _judge_marks(pairs, np.flatnonzero(classes == _NEW), marks, surprise.rarity)
-    _judge(pairs.keys, step, _Chances(nodes, labels, density, habit, least), classes, places, ties, surprise)
-    return Past(ties, activity * RETENTION + degrees[:, :2], habits, marks, past.steps * RETENTION + 1), surprise
+    _judge_marks(pairs, new, marks, surprise.rarity)
+    chances = _Chances(nodes, labels, density, habit, 1 - (new.size + 1) / (size + 1), least)
+    _judge(pairs.keys, step, chances, classes, places, ties, surprise)
+    degrees[:, _STEPS] = 1
+    return Past(ties, activity * RETENTION + degrees, habits, marks, past.steps * RETENTION + 1), surprise
 
 
-def _expected_activity(usual: Floats, degrees: Floats, size: int) -> Floats:
-    """For each node: the pairs that it should send and receive, what one of its own adds to that, and how busy it is.
+def _expected_activity(activity: Floats, steps: float, degrees: Floats, size: int) -> Weights:
+    """For each node: the pairs that it should send and receive, what one of its own adds to that, how busy it is, and
+    for how much of the remembered time it has been there.
 
     The step's own degrees are blended in, so that a node that writes to everyone surprises nobody. A pair is left out
     of the degrees by which it is judged.
     """
-    volume = size / max(usual.sum() / 2, 1) if usual.any() else 1.0
-    usual = usual * volume + LEAST_ACTIVITY
+    volume = size / max(activity[:, _SENT].sum() / steps, 1) if steps else 1.0
+    usual = activity[:, :2] * volume / activity[:, _STEPS, None].clip(1) + LEAST_ACTIVITY
     level, degree = usual[:, _SENT] + usual[:, _RECEIVED], degrees[:, _SENT] + degrees[:, _RECEIVED]
-    nodes = np.empty((len(usual), 5))
+    nodes = np.empty((len(usual), 6), np.float32)
+    nodes[:, _SETTLED] = activity[:, _STEPS] / max(steps, 1)
     nodes[:, _OWN] = own = (level + 1) / (level + 1 + USUAL_TIES)
     nodes[:, :2] = usual + own[:, None] * (degrees[:, :2] - usual)
     scale = volume / (level + USUAL_TIES)
@@ -124,7 +134,7 @@ def _merge(
     keys: Ints,
     step: int,
     oldest: int,
-    nodes: Floats,
+    busy: Weights,
     new: Ties,
     habits: Floats,
     classes: NDArray[np.uint8],
@@ -141,9 +151,9 @@ def _merge(
             repeated = tie["key"] == key
             if repeated or tie["last"] >= oldest:
                 low, high = ends(tie["key"])
-                found = _AGE_CLASS[min(step - tie["last"], _AGE_CLASS.size - 1)] * CLASSES + tie["frequency"]
-                busy = _BUSY_ELSEWHERE if repeated else _BUSY
-                habits[1, found] += nodes[low, busy] * nodes[high, busy]
+                found = _AGE_CLASS[min(step - tie["last"], _AGE_CLASS.size - 1)] * CLASSES
+                found += _FREQUENCY_CLASS[math.ceil(4 * (tie["forward"] + tie["backward"]))]
+                habits[1, found] += busy[int(repeated), low] * busy[int(repeated), high]
                 new[count] = tie
                 count += 1
                 kind = found if repeated else _NEW
@@ -174,10 +184,11 @@ def _judge_marks(pairs: Pairs, new: Ints, marks: Floats, rarity: Weights) -> Non
 
 
 class _Chances(NamedTuple):
-    nodes: Floats
+    nodes: Weights
     labels: Nodes
     density: Floats  # by community
     habit: Floats  # by class
+    habitual: float  # the share of the pairs that have a past. Newcomers have no habits yet
     least: float
 
 
@@ -195,6 +206,7 @@ def _judge(
         low, high = ends(key)
         forward, backward = _flow(nodes, low, high, went_forward), _flow(nodes, high, low, went_backward)
         meeting = (forward + backward) * chances.density[labels[low] if labels[low] == labels[high] else NOWHERE]
+        meeting *= 1 - chances.habitual * nodes[low, _SETTLED] * nodes[high, _SETTLED]
         repeat = min(chances.habit[classes[place]] * nodes[low, _BUSY_ELSEWHERE] * nodes[high, _BUSY_ELSEWHERE], 1.0)
         rarity[place, 0] /= 1 - (1 - repeat) * math.exp(-meeting) + chances.least
 
@@ -204,17 +216,15 @@ def _judge(
         rarity[place, 1] = rarity[place, 0] / max(this_way, 0.2)
 
         age = step - tie["last"]
-        gain = math.log1p(LEAD_ODDS * min(rarity[place, 0], LEAD_RARITY))
+        gain = _MOST_LEAD if rarity[place, 0] > LEAD_RARITY else math.log(1 + LEAD_ODDS * rarity[place, 0])
         surprise.lead[place] = tie["lead"] = max(tie["lead"] - LEAD_ODDS * age, 0.0) + gain
-        kept = RETENTION**age
+        kept = _KEPT[min(age, _KEPT.size - 1)]
         tie["forward"] = tie["forward"] * kept + went_forward / (1 + mutual)
         tie["backward"] = tie["backward"] * kept + went_backward / (1 + mutual)
-        times = tie["forward"] + tie["backward"]
-        tie["frequency"] = min(math.ceil((CLASSES - 1) * math.log(times) / -math.log(1 - RETENTION)), CLASSES - 1)
         tie["last"] = step
 
 
 @inline_kernel
-def _flow(nodes: Floats, source: int, target: int, happened: bool) -> float:
+def _flow(nodes: Weights, source: int, target: int, happened: bool) -> float:
     sent = nodes[source, _SENT] - happened * nodes[source, _OWN]
-    return float(sent * (nodes[target, _RECEIVED] - happened * nodes[target, _OWN]))
+    return float(max(sent, 1e-6) * max(nodes[target, _RECEIVED] - happened * nodes[target, _OWN], 1e-6))

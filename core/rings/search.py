@@ -27,7 +27,9 @@ class Search(NamedTuple):
         """Rings around the `leads`, which are rows of a source and a target, the most promising first."""
         candidates = []
         for turn, (length, chance) in enumerate(SCALES):
-            if (self.span.now + turn) % max(length // LOOKS, 1) or length > 2 * (self.span.now - self.span.oldest):
+            if (self.span.now + turn) % max(length // LOOKS, 1) or length > 1.5 * (
+                self.span.now + 2 - self.span.earliest
+            ):
                 continue
             for shape in SHAPES:
                 starts = 2 * leads + np.array([0, shape == BLOCK], np.int32)

@@ -141,6 +141,10 @@ class Model(msgspec.Struct):
 class SeedCommunity(msgspec.Struct):
     members: Array
     reported: Array
+    ranked: Array
+    strengths: Array
+    rings: tuple[str, ...]
+    is_seen: bool
 
 
 class Engine(msgspec.Struct, kw_only=True):

@@ -99,12 +99,15 @@ class EventBuilder:
         self.add(
             events.SeedChange,
             seed=move.seed,
-            found=bool(move.members.size),
-            size=move.members.size,
+            found=bool(move.now.reported.size),
+            size=move.now.reported.size,
             conductance=None if move.conductance is None else round(max(move.conductance, 0.0), 4),
             confidence=round(move.confidence, 4),
+            seen=move.now.is_seen,
+            rings=move.now.rings[:LIST_LIMIT],
+            closest=self._names.spell(move.now.ranked[move.nodes.size :][:LIST_LIMIT]),
             ties=self._ties_that_drew(move, survey.network.graph),
-            **self._comings_and_goings(move.before, move.members),
+            **self._comings_and_goings(move.before, move.now.reported),
         )
 
     def _comings_and_goings(self, before: Nodes, after: Nodes) -> dict[str, Any]:
@@ -118,11 +121,11 @@ class EventBuilder:
 
     def _ties_that_drew(self, move: SeedMove, graph: Graph) -> tuple[events.Tie, ...]:
         """Each listed newcomer's heaviest ties to members, as many as the list has room for."""
-        newcomers = self.leading(without(move.members, move.before))
+        newcomers = self.leading(without(move.now.reported, move.before))
         if not newcomers.size:
             return ()
         owner, ties = graph.ties_of(newcomers)
-        inward = among(graph.neighbours[ties], move.members)
+        inward = among(graph.neighbours[ties], move.now.reported)
         owner, ties = owner[inward], ties[inward]
         ties = ties[np.lexsort((-graph.weights[ties], owner))]
         room = min(TIES_PER_NEWCOMER, LIST_LIMIT // newcomers.size)

@@ -13,6 +13,7 @@ from graphtide.core.rings.expectation import NO_PAST, Past, observe
 from graphtide.core.rings.log import ENTRY, Log
 
 LONGEST_RING = 128  # steps. Twice as many are kept, so that a ring has a past of its own length
+LOOK_BACK = 80  # pairs a node. Over more than these, a busy node has met everyone near it anyway
 MOST_PAIRS, FEWEST_STEPS = 1 << 20, 6  # a busy stream keeps fewer steps, to bound the memory
 WARM_UP = 4  # steps before any ring may begin
 RECENT = 16  # steps within which a node must have been seen to count as a possible member
@@ -43,7 +44,8 @@ class History:
 
     @property
     def span(self) -> Span:
-        earliest = max(WARM_UP, self.oldest + FEWEST_STEPS // 3, self.step + 1 - LONGEST_RING)
+        longest = min(max(int(LOOK_BACK * self.population / self.usual_size), FEWEST_STEPS), LONGEST_RING)
+        earliest = max(WARM_UP, self.oldest + FEWEST_STEPS // 3, self.step + 1 - longest)
         # One nat less than the logarithm: `fit` takes it back, but a boundary finds its weakest members this way.
         return Span(self.oldest, earliest, self.step, math.log(self.population) - 1)
 

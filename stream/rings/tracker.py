@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphtide.core.arrays import Nodes, Weights
-from graphtide.core.graph import NOWHERE
 from graphtide.core.pairs import Pairs, directed_ends, renumbered
-from graphtide.core.rings.boundary import LARGEST, OUTSIDE, new_scratch
+from graphtide.core.rings.boundary import OUTSIDE, new_scratch
+from graphtide.core.rings.communities import is_community, is_community_change
 from graphtide.core.rings.evidence import SHORTEST_BASELINE, Fit, shape_ties
 from graphtide.core.rings.expectation import Past
 from graphtide.core.rings.log import Log, among
 from graphtide.core.rings.search import LEADS, Search, shared
 from graphtide.stream.events import Reason
 from graphtide.stream.rings.explanation import explain
-from graphtide.stream.rings.history import FEWEST_STEPS, LONGEST_RING, History
+from graphtide.stream.rings.history import LONGEST_RING, History
 from graphtide.stream.rings.pool import WindowPool
 from graphtide.stream.rings.stored import StoredRing, StoredRings
 from graphtide.stream.rings.values import Ring, RingMove
@@ -23,8 +23,6 @@ from graphtide.stream.rings.values import Ring, RingMove
 THRESHOLD = 12.0  # nats: the evidence that makes a score of 1, and that ends a ring
 MARKED_RISE = 1.5  # of the score, before it is reported again
 MOST_OPEN, MOST_FOUND = 100, 8  # rings at once, and new ones in a step
-SAME_MEMBERS = 0.8  # the F1 at which a ring is a community
-SILENT = 0.02  # of a community's later traffic
 
 
 @dataclass
@@ -62,7 +60,9 @@ class RingTracker:
                 fit, history.step, history.step, history.starts.item(fit.first - history.oldest), fit.score
             )
             if fit.score >= least and not (
-                self._is_known(fit) or self._has_stopped(ring) or _is_birth(fit, search, labels)
+                self._is_known(fit)
+                or self._has_stopped(ring)
+                or is_community_change(fit, search.log, history.step, labels)
             ):
                 moves += self._admit(ring)
                 self._mark_owners(search)
@@ -88,7 +88,7 @@ class RingTracker:
         ring, now = self._open[number], search.span.now
         if self._has_stopped(ring):
             return self._end(number, "stopped")
-        if now - ring.found_in >= SHORTEST_BASELINE and _is_community(ring.fit.members, labels):
+        if now - ring.found_in >= SHORTEST_BASELINE and is_community(ring.fit.members, labels):
             return self._end(number, "community")
         if now - ring.found_in >= LONGEST_RING:
             return self._end(number, "ordinary")
@@ -220,24 +220,3 @@ def _best_leads(pairs: Pairs, leads: Weights, owner: Nodes) -> Nodes:
     owners = owner[ends]
     free: Nodes = ends[(owners[:, 0] == OUTSIDE) | (owners[:, 0] != owners[:, 1])][:LEADS]
     return free
-
-
-def _home(members: Nodes, labels: Nodes) -> Nodes:
-    """The nodes of the community that holds most of the members, if one does."""
-    votes = np.bincount(labels[members] + 1)
-    label = int(votes.argmax()) - 1
-    is_held = label != NOWHERE and 2 * votes.max() > members.size
-    return np.flatnonzero(labels == label if is_held else ()).astype(np.int32)
-
-
-def _is_community(members: Nodes, labels: Nodes) -> bool:
-    home = _home(members, labels)
-    return bool(2 * np.isin(members, home).sum() >= SAME_MEMBERS * (members.size + home.size))
-
-
-def _is_birth(fit: Fit, search: Search, labels: Nodes) -> bool:
-    """Whether it is part of a community whose nodes were silent until it began, which is reported as such."""
-    some, since = _home(fit.members, labels)[:LARGEST], fit.first - FEWEST_STEPS // 3
-    inside, ties = among(search.log, some, since, search.span.now)
-    ties += np.bincount(search.log.entries["step"][inside[:, 0]] - since, minlength=ties.size)
-    return bool(ties[: fit.first - since].min() < SILENT * ties[fit.first - since :].mean())

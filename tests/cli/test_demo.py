@@ -9,7 +9,8 @@ def test_the_demo_finds_what_it_planted_and_writes_a_report(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     told = capfd.readouterr().out
-    assert len(re.findall(r":00 +planted ", told)) == len(demo.story(0).changes)
+    assert len(re.findall(r":00 +planted ", told)) == len(demo.story(0).changes) + 1
+    assert "Ring r1 found: a cycle of 6 members" in told
     assert "missed" not in told
     assert "False reports: 0." in told
     assert "6 phase changes" in (tmp_path / "graphtide-demo.html").read_text(encoding="utf-8")

@@ -29,6 +29,7 @@ FIELDS = {
     "reason": "community",
     "seed": "s",
     "found": True,
+    "seen": True,
     "phase": "p3",
     "repeats": "p1",
     "rank_before": 4,
@@ -71,6 +72,11 @@ def test_every_event_has_a_sentence(kind):
 
 def test_a_seed_may_have_no_community():
     assert describe(make(events.SeedChange, found=False)) == "Seed s is in no community."
+
+
+def test_a_seed_says_that_it_is_unknown_or_in_a_ring():
+    assert describe(make(events.SeedChange, seen=False)) == "Seed s has never been seen in the stream."
+    assert describe(make(events.SeedChange, rings=("r2",))).endswith("left. It is in ring r2.")
 
 
 def test_times_are_local_and_no_longer_than_they_need_be():

@@ -63,11 +63,12 @@ def check_lineage(run):
 
 def check_seeds(run):
     """Each seed's events add up. They tell of firm members only, so the memberships may differ at the fringe."""
-    sizes, members = {}, {}
+    sizes, members, notes = {}, {}, {}
     for change in run.told("seed.change"):
         assert change.size == sizes.get(change.seed, 0) + change.joined_count - change.left_count
         assert change.found == (change.size > 0)
-        assert change.joined or change.left or change.seed not in sizes
+        assert change.joined or change.left or notes.get(change.seed) != (change.seen, change.rings)
+        notes[change.seed] = change.seen, change.rings
         assert all(tie.source in change.joined for tie in change.ties)
         assert 0 <= change.confidence <= 1
         assert 0 <= (change.conductance or 0) <= 1

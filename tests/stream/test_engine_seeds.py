@@ -5,6 +5,7 @@ import pytest
 from graphtide.connectors.simulation import batches
 from graphtide.core.generators.planted import Plan
 from support.scenes import A, B, C, D, E, Run, kind, people, play, rows, window_of
+from support.towns import SIX, by_day, day_of, with_clique
 
 GROUPS = [A, B, C, D, E]
 either_way = pytest.mark.parametrize("only_seeds", [False, True], ids=["whole graph", "only seeds"])
@@ -27,7 +28,7 @@ def test_one_node_gets_its_community_and_then_silence(only_seeds):
 def test_a_named_set_is_followed_though_some_of_it_is_unknown_or_elsewhere(only_seeds):
     run = Run(play((8, GROUPS)), seeds={"ring": ["b1", "b2", "b3", "b4", "c1", "nobody"]}, only_seeds=only_seeds)
     assert {change.seed for change in run.told("seed.change")} == {"ring"}
-    assert run.communities()["seed:ring"] == set(B)
+    assert run.communities()["seed:ring"] == {*B, "c1"}
 
 
 @either_way
@@ -35,6 +36,7 @@ def test_an_absent_seed_is_said_to_have_no_community_once_and_found_when_it_come
     run = Run(play((10, GROUPS), (6, [[*A, "late"], *GROUPS[1:]])), seeds=["late"], only_seeds=only_seeds)
     absent, found, *_ = run.told("seed.change")
     assert (absent.found, absent.size, absent.conductance, absent.confidence) == (False, 0, None, 0)
+    assert (absent.seen, found.seen) == (False, True)
     assert "seed:late" not in run.communities(9)
     assert found.found
     assert window_of(found.window_start) in (10, 11)
@@ -104,3 +106,44 @@ def test_on_a_clean_stream_the_events_add_up_to_the_memberships(only_seeds):
             members = members.difference(change.left).union(change.joined)
         if window % 10 == 9:
             assert members == run.communities(window)["seed:a0"] == set(A + B[:10] if window == 19 else A)
+
+
+def test_six_accounts_of_six_towns_are_a_ring_within_three_days_and_their_seed_names_it():
+    events, listed = by_day(with_clique(SIX, range(20, 30)), seeds=SIX[:1])
+    (found,) = [event for event in events if event.type == "ring.found"]
+    assert (set(found.members), found.shape, day_of(found.started_at)) == (set(SIX), "clique", 20)
+    assert day_of(found.time) <= 23
+    named = next(event for event in events if event.type == "seed.change" and event.rings)
+    assert (named.rings, named.time) == ((found.ring,), found.time)
+    assert listed[f"ring:{found.ring}"] == set(SIX)
+
+
+@either_way
+@pytest.mark.parametrize("six", [SIX, [*SIX[:5], "t008"]], ids=["six towns", "two from one town"])
+def test_a_ring_as_a_seed_set_is_its_own_community(six, only_seeds):
+    events, listed = by_day(with_clique(six, range(20, 30)), seeds={"six": six}, only_seeds=only_seeds)
+    assert listed["seed:six"] == set(six)
+    assert all(event.size == 6 for event in events if event.type == "seed.change")
+
+
+def test_part_of_a_ring_as_a_seed_set_finds_the_rest_and_ranks_it_first():
+    events, listed = by_day(with_clique(SIX, range(20, 30)), seeds={"some": SIX[:3]})
+    assert listed["seed:some"] == set(SIX)
+    assert set([event for event in events if event.type == "seed.change"][-1].closest[:3]) == set(SIX[3:])
+
+
+@either_way
+def test_a_seed_in_random_traffic_has_no_community_once_its_clique_has_died(only_seeds):
+    stream = with_clique(SIX, range(10), length=60, inside=0)
+    events, listed = by_day(stream, seeds=SIX[:1], only_seeds=only_seeds)
+    changes = [event for event in events if event.type == "seed.change"]
+    assert any(change.found for change in changes)
+    assert all(change.size <= 10 for change in changes if day_of(change.time) > 5)
+    assert not any(change.found for change in changes if day_of(change.time) > 30)
+    assert f"seed:{SIX[0]}" not in listed
+
+
+def test_a_mistyped_seed_says_that_it_was_never_seen():
+    changes = Run(play((5, GROUPS)), seeds=["a3", "aa3"]).told("seed.change")
+    assert [(change.seen, change.found) for change in changes if change.seed == "aa3"] == [(False, False)]
+    assert all(change.seen for change in changes if change.seed == "a3")

@@ -4,7 +4,6 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from graphtide.core.boundaries.evidence import Evidence
 from graphtide.core.graph import NOWHERE, Graph
 
 
@@ -15,12 +14,6 @@ def sparse(matrix):
 def dense(graph):
     size = graph.starts.size - 1
     return csr_array((graph.weights.astype(float), graph.neighbours, graph.starts), shape=(size, size)).toarray()
-
-
-def evidence_of(matrix):
-    strength = matrix.sum(axis=1)
-    share = strength / max(strength.sum(), 1)
-    return Evidence(sparse(matrix), strength, np.ones(len(matrix)), share, max(int(np.count_nonzero(strength)), 1))
 
 
 def indicator(labels, count):

@@ -7,6 +7,7 @@
 
 from graphtide.core.generators.planted.layout import NO_COMMUNITY, Transition
 from graphtide.core.generators.planted.plan import KINDS, Change, Kind, Plan
+from graphtide.core.generators.planted.rings import SHAPES, Ring
 from graphtide.core.generators.planted.steps import Step, generate
 
-__all__ = ["KINDS", "NO_COMMUNITY", "Change", "Kind", "Plan", "Step", "Transition", "generate"]
+__all__ = ["KINDS", "NO_COMMUNITY", "SHAPES", "Change", "Kind", "Plan", "Ring", "Step", "Transition", "generate"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from graphtide.core.errors import InputError
+from graphtide.core.generators.planted.rings import Ring
 
 Kind = Literal["birth", "death", "resurgence", "merge", "split", "growth", "contraction", "reshuffle", "return"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -58,6 +59,7 @@ class Plan:
     changes: tuple[Change, ...] = ()
     change_every: int = 0  # windows between changes that go through every kind in turn, in place of `changes`
     fade: int = 0  # of those changes
+    rings: tuple[Ring, ...] = ()
     seed: int = 0
 
     size_ratio: float = 2.0  # of the largest community to the smallest, with a power law between them
@@ -96,6 +98,8 @@ class Plan:
                 f"{self.members} members are too few for {self.communities} communities of at least "
                 f"{SMALLEST_COMMUNITY}: ask for more nodes or fewer communities"
             )
+        if self.rings and (self.ties == "lasting" or max(ring.size for ring in self.rings) > self.nodes):
+            raise InputError("a ring needs at least as many nodes as members, and ties that are not lasting")
         self._check_changes()
 
     def _check_changes(self) -> None:

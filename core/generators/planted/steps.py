@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphtide.core.arrays import Floats, Ints
+from graphtide.core.errors import InputError
 from graphtide.core.generators.planted.layout import Director, Transition
 from graphtide.core.generators.planted.plan import Plan
+from graphtide.core.generators.planted.rings import Ring
 from graphtide.core.generators.planted.traffic import Traffic
 
 HUBS = 5
@@ -30,6 +32,7 @@ class Step:
     communities: Ints  # of those nodes, or NO_COMMUNITY
     transition: Transition | None  # given at the change's midpoint, when `communities` switches too
     phase_change: bool  # true with every transition but growth and contraction
+    rings: tuple[tuple[Ring, Ints], ...] = ()  # that are dealing, with their members
 
 
 def generate(plan: Plan) -> Iterator[Step]:
@@ -54,6 +57,7 @@ class _World:
         self.transition: Transition | None = None
         self.ties = np.empty((2, 0), np.int64)  # between seats
         self.announced = np.empty(0, np.int64)  # lasting ties, as keys of nodes
+        self.ring_members: dict[int, Ints] = {}
 
     def strangers(self, count: int) -> Ints:
         self.unused_node += count
@@ -74,6 +78,8 @@ class _World:
         done, parts = (window - change.window + 1, change.fade + 1) if change and self.transition else (1, 1)
         seats = self.fresh(window, done / parts) if plan.ties == "fresh" else self.habitual(window, parts - done + 1)
         pairs, op = self.disturb(self.node[seats]), None
+        rings = self.rings(window)
+        pairs = np.concatenate([pairs, *(ring.draw(members, self.random) for ring, members in rings)], axis=1)
         if plan.ties == "lasting":
             pairs, op = self.edits(pairs)
         order = self.random.permutation(pairs.shape[1])
@@ -93,7 +99,17 @@ class _World:
             communities=truth.community[truth.awake],
             transition=transition and replace(transition, members=self.node[transition.members]),
             phase_change=transition is not None and transition.kind not in ("growth", "contraction"),
+            rings=rings,
         )
+
+    def rings(self, window: int) -> tuple[tuple[Ring, Ints], ...]:
+        for number, ring in enumerate(self.plan.rings):
+            if ring.window == window:
+                awake = self.node[self.director.layout.awake]
+                if awake.size < ring.size:
+                    raise InputError(f"window {window} has too few nodes for a ring of {ring.size}")
+                self.ring_members[number] = self.random.choice(awake, ring.size, replace=False)
+        return tuple((ring, self.ring_members[at]) for at, ring in enumerate(self.plan.rings) if ring.lasts(window))
 
     def fresh(self, window: int, progress: float) -> Ints:
         blend = [(self.director.layout, progress), (self.before, 1 - progress)]

@@ -1,0 +1,132 @@
+"""Rings, from planted streams to events."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import polars as pl
+import pytest
+
+from graphtide import Tracker
+from graphtide.connectors.simulation import HOUR, START, batches, names
+from graphtide.core.generators.planted import SHAPES, Change, Plan, Ring, generate
+from graphtide.core.graph import NOWHERE
+from graphtide.core.pairs import Pairs
+from graphtide.stream import codec
+from graphtide.stream.batch import to_datetime
+from graphtide.stream.rings import tracker
+from graphtide.stream.rings.stored import StoredRings
+from graphtide.stream.rings.tracker import RingTracker
+from support.scenes import Run, window_of
+
+ORDINARY = Plan(nodes=600, communities=4, degree=6, windows=30, weight_spread=1)
+RING_EVENTS = ("ring.found", "ring.change", "ring.end")
+
+
+def planted(*rings, **changes):
+    """The plan, and the names of its first ring's members."""
+    plan = replace(ORDINARY, rings=rings, **changes)
+    return plan, names(next(islice(generate(plan), rings[0].window, None)).rings[0][1]).to_list()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_shape_is_found_once_explained_and_ended(shape):
+    plan, members = planted(Ring(14, shape, size=10, chance=0.9))
+    run = Run(batches(plan))
+    found, *changes, end = run.told(*RING_EVENTS)
+    last = [found, *changes][-1]
+    assert [event.type for event in (found, *changes, end)] == [
+        "ring.found",
+        *["ring.change"] * len(changes),
+        "ring.end",
+    ]
+    assert (set(last.members), last.shape, window_of(last.started_at)) == (set(members), shape, 14)
+    assert found.score >= 1 and window_of(found.window_start) <= 18
+    assert end.reason == "stopped" and 22 <= window_of(end.window_start) <= 25
+    assert run.communities(21)["ring:r1"] == set(members) and "ring:r1" not in run.communities()
+    assert last.observed > 5 * last.expected
+
+    between = pl.all_horizontal(pl.col("source", "target").is_in(members))
+    during = pl.col("time").cast(pl.Datetime("us", "UTC")).is_between(last.started_at, last.time, closed="left")
+    rows = pl.concat(batches(plan)).filter(between, during)
+    sums = rows.group_by("source", "target").agg(pl.len(), pl.sum("weight")).sort("weight", descending=True).head(40)
+    assert [(tie.source, tie.target, tie.events) for tie in last.ties] == sums.drop("weight").rows()
+    assert [tie.amount for tie in last.ties] == pytest.approx(sums["weight"].to_list())
+    assert (last.events, last.amount) == (rows.height, pytest.approx(rows["weight"].sum()))
+
+
+def test_a_cycle_is_listed_in_its_order():
+    plan, members = planted(Ring(14, "cycle", size=6, chance=1))
+    listed = Run(batches(plan)).told("ring.found")[0].members
+    first = members.index(listed[0])
+    assert list(listed) == members[first:] + members[:first]
+
+
+def test_a_slow_ring_is_found():
+    plan, members = planted(Ring(10, size=10, length=20, chance=0.15))
+    assert set(Run(batches(plan)).told("ring.found", "ring.change")[-1].members) == set(members)
+
+
+def test_shorter_windows_tell_the_same_story():
+    plan, members = planted(Ring(14))
+    fine = Tracker("1m")
+    outcomes = [outcome for batch in batches(plan) for outcome in fine.feed(batch).outcomes]
+    told = [event for outcome in outcomes for event in outcome.events if event.type in RING_EVENTS]
+    assert {event.ring for event in told} == {"r1"}
+    assert (told[-1].type, set(told[-1].members)) == ("ring.end", set(members))
+    assert told[0].time <= to_datetime(START + 17 * HOUR)
+
+
+@pytest.mark.parametrize("ring", [Ring(0, length=30), Ring(14, length=1)], ids=["always there", "one gathering"])
+def test_what_is_old_or_happens_once_is_no_ring(ring):
+    assert not Run(batches(planted(ring)[0])).told(*RING_EVENTS)
+
+
+def test_changing_communities_spam_and_newcomers_are_no_rings():
+    changes = (Change(10, "birth"), Change(18, "merge"), Change(26, "reshuffle"))
+    plan = replace(ORDINARY, windows=40, degree=12, changes=changes, spam=0.1, turnover=0.005, daily_swing=0.5)
+    assert not Run(batches(plan)).told(*RING_EVENTS)
+
+
+def moves_of(plan, between=lambda rings: rings):
+    rings, moves = RingTracker(), []
+    for step in generate(plan):
+        pairs = Pairs.of(step.source.astype(np.int32), step.target.astype(np.int32), step.weight)
+        start, labels = step.window * HOUR, np.full(plan.nodes, NOWHERE, np.int32)
+        moves += [(step.window, repr(move)) for move in rings.update(pairs, start, start + HOUR, labels)]
+        rings = between(rings)
+    return rings, moves
+
+
+def test_a_stored_stage_goes_on_as_it_would_have():
+    plan = planted(Ring(14), degree=3, communities=0)[0]
+    moves = moves_of(plan)[1]
+    assert len(moves) > 1
+    stored = moves_of(plan, lambda rings: RingTracker.restore(codec.decode(codec.encode(rings.stored()), StoredRings)))
+    assert stored[1] == moves
+
+
+def test_dropping_unused_nodes_changes_nothing_but_the_numbers():
+    plan, told = planted(Ring(14), communities=0)[0], []
+    for dropped_in in (None, 16):
+        rings, spread = RingTracker(), 2
+        for step in islice(generate(plan), 20):
+            if step.window == dropped_in:
+                assert not (np.concatenate(rings.mentioned()) % 2).any()
+                rings.renumber(np.where(np.arange(1200) % 2, NOWHERE, np.arange(1200) // 2).astype(np.int32))
+                spread = 1
+            pairs = Pairs.of(*(spread * ends.astype(np.int32) for ends in (step.source, step.target)), step.weight)
+            rings.update(pairs, step.window * HOUR, (step.window + 1) * HOUR, np.full(600 * spread, NOWHERE, np.int32))
+        (ring,) = rings.rings()
+        told.append(((ring.members // spread).tolist(), ring.score, ring.events))
+    assert told[0] == told[1]
+
+
+def test_open_rings_are_bounded_and_the_highest_scores_stay(monkeypatch):
+    monkeypatch.setattr(tracker, "MOST_OPEN", 2)
+    plan, strongest = planted(Ring(18, size=12), Ring(14, size=6, length=12), Ring(14, size=6, length=12))
+    run = Run(batches(plan))
+    listed = [[name for name in run.communities(window) if name.startswith("ring:")] for window in run.outcomes]
+    assert max(map(len, listed)) == 2
+    assert "displaced" in {event.reason for event in run.told("ring.end")}
+    assert set(strongest) in run.communities(23).values()
