@@ -35,7 +35,8 @@ class Field(NamedTuple):
 
 def find(body: Bytes, starts: Ints, stops: Ints, number: int, kind: str) -> Field:
     """Raises ValueError for what only the parser can read: a field that comes twice, or a group."""
-    field = Field(*(np.zeros(len(starts), dtype) for dtype in (np.int64, np.int64, np.int64, np.bool_)))
+    zeros = np.zeros((3, len(starts)), np.int64)
+    field = Field(zeros[0], zeros[1], zeros[2], np.zeros(len(starts), np.bool_))
     if not _find(body, starts, stops, number << 3 | TYPES[kind][0], field):
         raise ValueError
     return field
