@@ -95,7 +95,8 @@ def execute(arguments: argparse.Namespace) -> int:
     console = Console(highlight=False, markup=False)
     console.print(setting, end="\n\n")
 
-    tracker, report, unplanted = Tracker("1h", seeds=[seed]), Report("The graphtide demo"), 0
+    tracker = Tracker("1h", seeds=[seed])
+    report, unplanted = Report("The graphtide demo", tracker.grid), 0
     opened = False
     with console.status("Tracking (the first run also compiles)"):
         for step in steps:

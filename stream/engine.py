@@ -186,7 +186,8 @@ class Engine:
         lately = cache(lambda: survey_of(model.store.covering(seeds.LATELY)).network)
         found = state.names.find([seed.nodes for seed in settings.seeds])
         known = {seed.name: nodes for seed, nodes in zip(settings.seeds, found, strict=True)}
-        around = seeds.Surroundings(survey, membership.homes, state.listing, state.rings.members(), lately)
+        listing = model.listing(settings.min_size)  # between steps, the stored one lacks the newest nodes
+        around = seeds.Surroundings(survey, membership.homes, listing, state.rings.members(), lately)
         state.followed, moves = seeds.follow(state.followed, known, around)
         for move in moves:
             builder.seed_move(move, survey)

@@ -14,7 +14,8 @@ def closeness(network: Network, seeds: Nodes) -> Floats:
     """Personalised PageRank over degree plus mean degree, so that neither hubs nor leaves come first as such."""
     graph, degree = network.graph, network.degree
     damping = degree + network.total / max(network.population, 1)
-    visits, front, mass = np.zeros(degree.size), seeds.astype(np.int64), np.ones(seeds.size)
+    visits, front = np.zeros(degree.size), seeds.astype(np.int64)
+    mass: Floats = np.ones(seeds.size)
     for _ in range(HOPS):
         owner, ties = graph.ties_of(front)
         flow = (ONWARD * mass / (degree[front] + TINY))[owner] * graph.weights[ties]
@@ -23,7 +24,7 @@ def closeness(network: Network, seeds: Nodes) -> Floats:
         front = np.flatnonzero(arrived > 0)
         if front.size > FRONT:
             front = front[np.argpartition(-arrived[front] / damping[front], FRONT)[:FRONT]]
-        mass = arrived[front]
+        mass = arrived[front].astype(np.float64)
     return visits / damping
 
 

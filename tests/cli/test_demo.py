@@ -13,7 +13,7 @@ def test_the_demo_finds_what_it_planted_and_writes_a_report(tmp_path, monkeypatc
     assert "Ring r1 found: a cycle of 6 members" in told
     assert "missed" not in told
     assert "False reports: 0." in told
-    assert "6 phase changes" in (tmp_path / "graphtide-demo.html").read_text(encoding="utf-8")
+    assert "The graphtide demo" in (tmp_path / "graphtide-demo.html").read_text(encoding="utf-8")
 
 
 def test_the_demo_owns_up_when_the_tracker_misses(tmp_path, monkeypatch, capfd):

@@ -89,3 +89,18 @@ def test_a_wrong_call_gets_one_line(options, message, capfd, tmp_path, monkeypat
     assert main(["simulate", *options.split()]) == 2
     (line,) = capfd.readouterr().err.splitlines()
     assert message in line
+
+
+def test_a_planted_ring_is_in_the_truth_and_in_the_stream(tmp_path):
+    edges, truth = tmp_path / "edges.csv", tmp_path / "truth.jsonl"
+    assert main(["simulate", *SMALL, "--ring=3:cycle:5:2:1", f"--out={edges}", f"--truth={truth}"]) == 0
+    planted = [window["rings"] for window in lines(truth.read_text())]
+    assert [place for place, rings in enumerate(planted) if rings] == [3, 4]
+    members, pairs = planted[3][0]["members"], pl.read_csv(edges).select("source", "target").rows()
+    assert all(pairs.count((members[place - 1], members[place])) >= 2 for place in range(5))
+
+
+@pytest.mark.parametrize("ring", ["soon", "3:square", "3:cycle:2", "99:cycle", "3:cycle:5:2:1:1"])
+def test_an_impossible_ring_is_refused(ring, capfd):
+    assert main(["simulate", *SMALL, f"--ring={ring}"]) == 2
+    assert "ring" in capfd.readouterr().err

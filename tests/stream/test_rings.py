@@ -68,12 +68,14 @@ def test_a_slow_ring_is_found():
 
 
 def test_shorter_windows_tell_the_same_story():
-    plan, members = planted(Ring(14))
-    fine = Tracker("1m")
+    plan, members = planted(Ring(14), turnover=0.005, windows=26)
+    fine = Tracker("1m", seeds=members[:1])
     outcomes = [outcome for batch in batches(plan) for outcome in fine.feed(batch).outcomes]
     told = [event for outcome in outcomes for event in outcome.events if event.type in RING_EVENTS]
     assert {event.ring for event in told} == {"r1"}
     assert (told[-1].type, set(told[-1].members)) == ("ring.end", set(members))
+    seed_changes = [event for outcome in outcomes for event in outcome.events if event.type == "seed.change"]
+    assert told[0].time == next(change.time for change in seed_changes if change.rings)
     assert told[0].time <= to_datetime(START + 17 * HOUR)
 
 
