@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from graphtide.connectors.kafka.ledger import Ledger
     from graphtide.connectors.resume import Resumption
 
-COMMIT_BYTES = 4 << 20  # of output that waits for a commit; this much brings the commit forward
+# This much output for topics, or of dead letters for the state's folder, brings a commit forward.
+TRANSACTION_BYTES, LETTER_BYTES = 1 << 20, 16 << 20
 _WORK_PER_COMMIT = 6  # times a commit's own duration, so that commits take at most a seventh of a busy run
 _LONGEST_SPACING = 5.0, 60.0  # seconds to which that may space commits, with and without a topic that waits for them
 _LONGEST_PAUSE = 5  # seconds between attempts to reach a store
@@ -129,11 +130,15 @@ class Job:
         self.changed |= positions != self.positions
         self.positions = positions
 
+    @property
+    def has_full_transaction(self) -> bool:
+        return self._ledger is not None and self._ledger.waiting_bytes >= TRANSACTION_BYTES
+
     def commit_if_due(self) -> None:
         waiting = self._ledger.waiting_bytes if self._ledger else 0
         spacing = min(_WORK_PER_COMMIT * self._commit_seconds, _LONGEST_SPACING[self._ledger is None])
         patience = max(0 if waiting else self._runtime.outputs.checkpoint_seconds, spacing, self._commit_seconds)
-        full = waiting + (self.letters.waiting_bytes if self.letters else 0) >= COMMIT_BYTES
+        full = self.has_full_transaction or bool(self.letters and self.letters.waiting_bytes >= LETTER_BYTES)
         if self.changed and (full or time.monotonic() - self._committed_at >= patience):
             self.commit()
 

@@ -78,6 +78,7 @@ class Source:
     def __init__(self, cluster: Cluster, topic: str, decoder: RecordDecoder) -> None:
         self.topic, self._decoder = topic, decoder
         self.positions: dict[int, int] = {}  # everything before these offsets has been delivered
+        self.slice_bytes = SLICE_BYTES
         self._consumer = cluster.consumer()
         read_whole_batches(self._consumer)
 
@@ -113,9 +114,10 @@ class Source:
         for partition in list(fetched):
             end = fetched[partition][-1].offset + 1
             records = unpack(fetched.pop(partition), self.positions[partition])
-            slices = (records.stops - records.starts).cumsum() // SLICE_BYTES
-            for number in slices[np.flatnonzero(np.diff(slices, prepend=-1))].tolist():
-                part = records if slices[0] == slices[-1] else records.only(slices == number)
+            sizes, start = (records.stops - records.starts).cumsum(), 0
+            while start < len(sizes):
+                stop = max(int(sizes.searchsorted(self.slice_bytes + (sizes[start - 1] if start else 0))), start + 1)
+                part, start = records.only(slice(start, stop)), stop
                 delivery = self._decode(partition, part)
                 self.positions[partition] = int(part.offsets[-1]) + 1
                 yield delivery

@@ -17,7 +17,7 @@ from graphtide.connectors.kafka.group import Membership
 from graphtide.connectors.kafka.ledger import Ledger
 from graphtide.connectors.kafka.pacing import HELD_ROWS, Pacer, Patience
 from graphtide.connectors.kafka.registry import RegistryUnavailableError
-from graphtide.connectors.kafka.source import Delivery, Source, home_of
+from graphtide.connectors.kafka.source import SLICE_BYTES, Delivery, Source, home_of
 from graphtide.connectors.memory_limit import MemoryBudget
 from graphtide.connectors.outputs import BusyError, StoreUnavailableError
 from graphtide.connectors.reading.options import ReadOptions
@@ -179,6 +179,8 @@ class Worker:
         job.step(partial(job.tracker.feed_traced, delivery.edges, lane, delivery.trace), delivery.rejects)
         job.move_to({partition: source.positions[partition] for partition in unit.partitions})
         unit.pacer.read(delivery.partition, delivery.edges)
+        # Sending a dead letter takes fifty times as long as reading its row, so a flood of them goes in smaller steps.
+        source.slice_bytes = SLICE_BYTES // 4 if job.has_full_transaction else SLICE_BYTES
         self._enforce_budget(delivery.edges.height)
         job.commit_if_due()
         self._runtime.beat()
