@@ -235,9 +235,9 @@ class Worker:
             return False
         if (standing_by := owned is not None and not wanted) and not self._standing_by:
             self._runtime.note("Standing by: other workers of the group hold all of the work.")
-            if self._runtime.metrics:
-                self._runtime.metrics.lag(0)
-                self._runtime.metrics.committing(False)
+        if standing_by and self._runtime.metrics:
+            self._runtime.metrics.lag(0)
+            self._runtime.metrics.committing(False)
         self._standing_by = standing_by
         self._runtime.ready(owned is not None and (self._answering or not wanted))
         return True
