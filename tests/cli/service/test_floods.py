@@ -85,7 +85,8 @@ def test_a_graph_that_outgrows_the_memory_is_suspended_until_an_operator_resets_
     service, long_form = serve(3), ROWS >= 1_000_000
     limit = {"memory_limit": 1200 << 20} if long_form else {}
     worker = service.start(f"--max-memory={1024 if long_form else 100}MiB", "--partition-wait=500ms", **limit)
-    endure(service, worker, flood("g0", ROWS, ROWS // 6, START + 10 * HOUR, HOUR // 2))
+    with capsys.disabled():
+        endure(service, worker, flood("g0", ROWS, ROWS // 6, START + 10 * HOUR, HOUR // 2))
     assert "The graph 'g0' is suspended: it needs" in worker.log
     figures = scrape(worker)
     assert figures["graphtide_graph_suspended:g0"] == 1
