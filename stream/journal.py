@@ -90,7 +90,7 @@ class Journal(NamedTuple):
         sizes = [len(nodes) for nodes in lists[0]]
         columns = [np.repeat(windows, sizes), np.repeat(starts, sizes)]
         columns += [[value for part in parts for value in part] for parts in lists]  # type: ignore[misc]
-        return pl.concat([self.table, pl.DataFrame(columns, MOVES, orient="col")], rechunk=True)
+        return pl.concat([self.table, pl.DataFrame(columns, MOVES, orient="col")], rechunk=False)
 
     def after(self, outcome: Outcome, limits: Limits) -> "Journal":
         journal, window = self, outcome.number
@@ -138,7 +138,7 @@ class Journal(NamedTuple):
         journal = self._replace(batches=batches)
         if len(batches) < _PIECES and sum(len(batch.nodes) for batch in batches) < 2000:
             return journal
-        table, horizon = journal.moves(), self.horizon
+        table, horizon = journal.moves().rechunk(), self.horizon
         if table.height - table["window"].search_sorted(horizon[0]) > 1.5 * limit:
             horizon = table.row(-limit)[:2]
             is_standing = pl.col("joined") & pl.struct("node", "community").is_last_distinct()

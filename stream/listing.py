@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from graphtide.core.arrays import Ints, Nodes
+from graphtide.core.arrays import Bools, Ints, Nodes
 from graphtide.core.graph import NOWHERE, group, totals
 from graphtide.stream.model.lineage import community_name
 
@@ -46,6 +46,29 @@ class Listing(NamedTuple):
             },
             schema={"community": pl.String, "size": pl.Int64, "confidence": pl.Float64},
         )
+
+    def label_of(self, community: str) -> int | None:
+        number = community.removeprefix("c")
+        is_id = number.isascii() and number.isdigit() and len(number) < 18 and community_name(int(number)) == community
+        return next(iter(np.flatnonzero(self.ids == int(number)).tolist()), None) if is_id else None
+
+    def members_of(self, community: str) -> pl.Series | None:
+        """None if there is no such community, ring or seed now."""
+        label = self.label_of(community)
+        nodes = self.overlapping.get(community) if label is None else np.flatnonzero(self.labels == label)
+        return None if nodes is None else self.names[nodes]
+
+    def places_of(self, is_wanted: Bools) -> dict[str, list[str]]:
+        """Where each of these nodes is listed, its community first."""
+        nodes = np.flatnonzero(is_wanted)
+        places = {
+            node: [community_name(identity)] * (identity != NOWHERE)
+            for node, identity in zip(nodes.tolist(), self._identities(is_wanted.size)[nodes].tolist(), strict=True)
+        }
+        for name, members in self.overlapping.items():
+            for node in members[is_wanted[members]].tolist():
+                places[node].append(name)
+        return dict(zip(self.names[nodes].to_list(), places.values(), strict=True))
 
     def moves_since(self, before: "Listing") -> Moves:
         """`before` numbers its nodes in the same way, though it may know fewer."""

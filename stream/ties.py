@@ -30,26 +30,56 @@ class Span(NamedTuple):
         return pl.DataFrame({"source": names.gather(low), "target": names.gather(high), "weight": sums})
 
 
+class Selection(NamedTuple):
+    """Some pairs of the spans that share a numbering. A pair comes once for each span that has it."""
+
+    last: Span
+    pairs: Pairs
+    is_wanted: Bools  # by node
+
+    def where(self, is_kept: Bools) -> "Selection":
+        return self._replace(
+            pairs=Pairs(self.pairs.keys[is_kept], self.pairs.counts[is_kept], self.pairs.amounts[is_kept])
+        )
+
+    def table(self) -> pl.DataFrame:
+        keys, place = np.unique(self.pairs.keys, return_inverse=True)
+        counts, amounts = (np.bincount(place, each, keys.size) for each in (self.pairs.counts, self.pairs.amounts))
+        sources, targets = (self.last.names[end] for end in directed_ends(keys))
+        return pl.DataFrame(dict(zip(TIES, [sources, targets, counts.astype(np.int64), amounts], strict=True)), TIES)
+
+
 def ties_of(spans: Sequence[Span], nodes: pl.Series | None = None, *, both_ends: bool = False) -> pl.DataFrame:
     """Each directed pair once: all, those that touch `nodes`, or those among them. `spans` come oldest first."""
-    tables = [_summed(list(alike), nodes, 1 + both_ends) for _, alike in groupby(spans, lambda span: span.numbering)]
+    return summed(select(spans, nodes, both_ends=both_ends))
+
+
+def summed(selections: list[Selection]) -> pl.DataFrame:
+    tables = [each.table() for each in selections]
     if len(tables) == 1:
         return tables[0]
     return pl.concat([TIES.to_frame(), *tables]).group_by("source", "target", maintain_order=True).sum()
 
 
-def _summed(spans: list[Span], nodes: pl.Series | None, least: int) -> pl.DataFrame:
+def select(spans: Sequence[Span], nodes: pl.Series | None, *, both_ends: bool = False) -> list[Selection]:
+    return [_select(list(alike), nodes, 1 + both_ends) for _, alike in groupby(spans, lambda span: span.numbering)]
+
+
+def among(names: pl.Series, wanted: pl.Series) -> pl.Series:
+    return names == wanted[0] if len(wanted) == 1 else names.is_in(wanted.implode())
+
+
+def _select(spans: list[Span], nodes: pl.Series | None, least: int) -> Selection:
     names, parts = spans[-1].names, [span.pairs for span in spans]
+    is_wanted = np.ones(len(names), np.bool_) if nodes is None else among(names, nodes).to_numpy(writable=True)
     if nodes is not None:
-        is_wanted = (names == nodes[0] if len(nodes) == 1 else names.is_in(nodes.implode())).to_numpy(writable=True)
         room = np.empty(max(pairs.keys.size for pairs in parts), np.int64)
-        places = (room[: _find(pairs.keys, is_wanted, least, room)] for pairs in parts)
+        beyond = np.flatnonzero(is_wanted).max(initial=-1) + 1 << 32  # keys are in order of their lower ends
+        places = (
+            room[: _find(pairs.keys[: pairs.keys.searchsorted(beyond)], is_wanted, least, room)] for pairs in parts
+        )
         parts = [Pairs(keys[at], counts[at], sums[at]) for (keys, counts, sums), at in zip(parts, places, strict=True)]
-    keys, counts, amounts = map(np.concatenate, zip(*parts, strict=True))
-    distinct, place = np.unique(keys, return_inverse=True)
-    columns = [names.gather(end) for end in directed_ends(distinct)]
-    sums = [np.bincount(place, counts, distinct.size).astype(np.int64), np.bincount(place, amounts, distinct.size)]
-    return pl.DataFrame(dict(zip(TIES, [*columns, *sums], strict=True)), TIES)
+    return Selection(spans[-1], Pairs(*map(np.concatenate, zip(*parts, strict=True))), is_wanted)
 
 
 @no_alloc_kernel

@@ -1,15 +1,14 @@
 """python -m benchmarks.serve: a tracker at full speed, with and without a client that asks 50 times a second."""
 
 import argparse
-import http.client
 import multiprocessing
-import random
 import statistics
 import time
 from contextlib import closing
 
 import numpy as np
 
+from benchmarks.serve.client import client
 from graphtide.connectors import simulation
 from graphtide.connectors.answers.attributes import Attributes
 from graphtide.connectors.server import Server
@@ -18,24 +17,6 @@ from graphtide.core.generators.planted import Plan
 from graphtide.stream.tracker import Tracker
 
 WARM_WINDOWS = 6
-
-
-def client(address, paths, rate, stop, results):
-    """In a process of its own. A request is timed from when it was due, so a slow answer counts against the next."""
-    connection, latencies, due = http.client.HTTPConnection(address), [], None
-    while not stop.is_set():
-        kind = random.choice(list(paths))
-        connection.request("GET", f"/api/graphs/default/{kind}/{random.choice(paths[kind])}")
-        reply = connection.getresponse()
-        reply.read()
-        if due is None:  # the first also pays for connecting
-            results.put(None)
-            due = time.perf_counter()
-        elif reply.status == 200:
-            latencies.append((kind, time.perf_counter() - due))
-        due += 1 / rate
-        time.sleep(max(due - time.perf_counter(), 0))
-    results.put(latencies)
 
 
 def trial(stored, batches, rate, kinds, idle_seconds=0):

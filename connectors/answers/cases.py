@@ -27,7 +27,9 @@ def case(history: History, record: Record) -> Case:
     is_party = pl.col("community").is_in(parties)
     sides = [history.members_at(at, is_party) for at in (window, record.window)]
     nodes = pl.concat(sides)["node"].unique().sort()
-    wanted = pl.col("node").is_in(nodes.implode()) & IS_COMMUNITY
+    # Those who join or leave a ring, or a seed's community, stay in their own.
+    is_move = not isinstance(event, events.RingEvent | events.SeedChange)
+    wanted = pl.col("node").is_in(nodes.implode()) & IS_COMMUNITY & is_move
     before, after = (
         dict(history.members_at(at, wanted).iter_rows()) | dict(side.iter_rows())
         for at, side in zip((window, record.window), sides, strict=True)
@@ -65,7 +67,9 @@ def _before(history: History, record: Record, onset: datetime | None) -> tuple[i
     event = record.event
     if isinstance(event, events.Resize):  # it counts from the community's last event
         for each in reversed(history.records_of[event.community]):
-            if each.window < record.window and isinstance(each.event, events.CommunityEvent):
+            if history.journal.horizon[0] <= each.window + 1 <= record.window and isinstance(
+                each.event, events.CommunityEvent
+            ):
                 return each.window, each.event.time
     elif onset and not isinstance(event, events.RingEvent):
         since = microseconds(onset)  # members drift before a change is confirmed

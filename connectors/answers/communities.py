@@ -1,17 +1,28 @@
 """Communities, rings and seeds' communities: the lists, and each one in full."""
 
-from collections import defaultdict
 from datetime import datetime
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from graphtide.connectors.answers.history import IS_COMMUNITY, History, kind_of
-from graphtide.connectors.answers.shapes import Community, Kind, Link, Member, Neighbour, NotFoundError, Summary, Trait
+from graphtide.connectors.answers.history import History, kind_of, rows
+from graphtide.connectors.answers.shapes import (
+    Community,
+    Kind,
+    Link,
+    Member,
+    Neighbour,
+    NotFoundError,
+    Summary,
+    Ties,
+    Trait,
+)
+from graphtide.core.pairs import directed_ends
 from graphtide.stream import events
 from graphtide.stream.batch import to_datetime
 from graphtide.stream.model.lineage import community_name
-from graphtide.stream.ties import ties_of
+from graphtide.stream.ties import select, summed
 
 NEIGHBOURS, EVENTS = 20, 20  # that an answer lists
 
@@ -43,11 +54,11 @@ def _summary(history: History, name: str, size: int, confidence: float | None, s
 
 
 def community(history: History, name: str) -> Community:
-    listing, is_it = history.view.listing, pl.col("community") == name
-    confidences = dict(zip(map(community_name, listing.ids.tolist()), listing.confidence, strict=True))
-    milestones = [each for each in history.journal.milestones if name in (each.community, each.other)]
-    records, moves = history.records_of.get(name, []), history.moves.filter(is_it)
-    is_living = name in confidences or name in listing.overlapping
+    listing = history.view.listing
+    milestones = [each for each in history.journal.milestones if each.community == name or each.other == name]
+    records, moves = history.records_of.get(name, []), rows(history.moves, history.moves["community"] == name)
+    nodes = listing.members_of(name)
+    is_living = nodes is not None
     if not (is_living or milestones or records):
         raise NotFoundError(f"the graph {history.view.graph!r} has no community, ring or seed {name!r}")
 
@@ -56,30 +67,25 @@ def community(history: History, name: str) -> Community:
     ends = [each.window_start for each in milestones if each.community == name and each.kind in ("death", "merge")]
     ends += [event.window_start for _, event in records if isinstance(event, events.RingEnd)]
     ended_at = None if is_living or not ends else ends[-1]
-    if is_living:
-        members = history.members.filter(is_it)
-    elif moves.height and moves["window"][-1] >= history.journal.horizon[0]:
-        members = history.members_at(moves["window"][-1] - 1, is_it)
-    else:
-        members = history.members.clear()
-    nodes = members["node"].sort(multithreaded=False)
-    joins = dict(moves.filter("joined").select("node", "start").iter_rows())
+    if nodes is None and moves.height and moves["window"][-1] >= history.journal.horizon[0]:
+        nodes = history.members_at(moves["window"][-1] - 1, pl.col("community") == name)["node"]
+    nodes = listing.names.clear() if nodes is None else nodes.sort(multithreaded=False)
+    joins = {node: start for _, start, node, _, joined in moves.iter_rows() if joined}
     times = {start: to_datetime(start) for start in set(joins.values())}
 
     # Its ties since it last took a new shape: earlier ones speak of another set of nodes.
     onsets: list[datetime] = [each.onset for each in milestones if each.onset and each.window_start != ended_at]
     onsets += [event.started_at for _, event in records if isinstance(event, events.RingEvent)]
-    spans, until = history.spans(onsets[-1] if onsets else None, ended_at)
-    totals, neighbours = None, list[Neighbour]()
-    if spans and len(nodes):
-        ties = ties_of(spans, nodes)
-        is_source, is_target = (ties[end].is_in(nodes.implode()) for end in ("source", "target"))
-        totals = history.totals(ties.filter(is_source & is_target), spans, until)
-        neighbours = _neighbours(history, ties.filter(~is_target), ties.filter(~is_source)) if is_living else []
+    totals, neighbours = _ties(history, nodes, onsets[-1] if onsets else None, ended_at)
 
-    shared = history.attributes.shared(members).get(name, [])
+    shared = (
+        history.attributes.shared(pl.DataFrame({"node": nodes, "community": name}))
+        if history.attributes.columns and len(nodes)
+        else {}
+    )
+    confidence = None if (label := listing.label_of(name)) is None else listing.confidence[label]
     return Community(
-        **msgspec.structs.asdict(_summary(history, name, len(nodes) * is_living, confidences.get(name), shared)),
+        **msgspec.structs.asdict(_summary(history, name, len(nodes) * is_living, confidence, shared.get(name, []))),
         graph=history.view.graph,
         as_of=history.as_of,
         born_at=origins[0] if origins else None,
@@ -93,21 +99,38 @@ def community(history: History, name: str) -> Community:
             for kind, subject, other, start, _, event in milestones
         ],
         ties=totals,
-        neighbours=neighbours,
+        neighbours=neighbours if is_living else [],
         events=[history.entry(record) for record in reversed(records[-EVENTS:])],
     )
 
 
-def _neighbours(history: History, outward: pl.DataFrame, inward: pl.DataFrame) -> list[Neighbour]:
-    others = pl.concat([outward["target"], inward["source"].alias("target")])
-    homes = history.members.filter(history.members["node"].is_in(others.implode())).filter(IS_COMMUNITY)
-    sums = defaultdict[str | None, list[tuple[int, float]]](lambda: [(0, 0.0), (0, 0.0)])
-    for way, (ties, end) in enumerate([(outward, "target"), (inward, "source")]):
-        placed = ties.join(homes, left_on=end, right_on="node", how="left")
-        for name, count, amount in placed.group_by("community").agg(pl.sum("count", "amount")).iter_rows():
-            sums[name][way] = count, float(f"{amount:.12g}")  # the order of a parallel sum must not show
-    found = [
-        Neighbour(community=name, count_out=out[0], amount_out=out[1], count_in=back[0], amount_in=back[1])
-        for name, (out, back) in sums.items()
+def _ties(
+    history: History, nodes: pl.Series, since: datetime | None, until: datetime | None
+) -> tuple[Ties | None, list[Neighbour]]:
+    """Those among the nodes, and the sums of the rest by the community at the other end."""
+    spans, end = history.spans(since, until)
+    if not spans or nodes.is_empty():
+        return None, []
+    ids, inside = history.view.listing.ids, []
+    sums = np.zeros((4, ids.size + 1))  # counts and amounts, out and then in; the first column is for nodes in none
+    for selection in select(spans, nodes):
+        pairs, labels = selection.pairs, history.labels(selection.last)
+        sources, targets = directed_ends(pairs.keys)
+        is_source, is_target = selection.is_wanted[sources], selection.is_wanted[targets]
+        inside.append(selection.where(is_source & is_target))
+        for row, others, crosses in (0, targets, ~is_target), (2, sources, ~is_source):
+            homes = labels[others[crosses]] + 1
+            sums[row] += np.bincount(homes, pairs.counts[crosses], ids.size + 1)
+            sums[row + 1] += np.bincount(homes, pairs.amounts[crosses], ids.size + 1)
+    neighbours = [
+        Neighbour(
+            community=community_name(ids[column - 1]) if column else None,
+            count_out=int(sums[0, column]),
+            amount_out=float(sums[1, column]),
+            count_in=int(sums[2, column]),
+            amount_in=float(sums[3, column]),
+        )
+        for column in np.argsort(-sums[0] - sums[2], kind="stable")[:NEIGHBOURS]
+        if sums[0, column] + sums[2, column]
     ]
-    return sorted(found, key=lambda each: (-each.count_out - each.count_in, each.community or ""))[:NEIGHBOURS]
+    return history.totals(summed(inside), spans, end), neighbours

@@ -5,10 +5,12 @@ from collections import OrderedDict
 
 from graphtide.connectors.answers.attributes import Attributes
 from graphtide.connectors.answers.questions import Answers
-from graphtide.connectors.answers.shapes import NotFoundError
+from graphtide.connectors.answers.shapes import Graph, NotFoundError
 from graphtide.connectors.sentences import listed
 from graphtide.core.errors import InputError
+from graphtide.stream.grid import Grid
 from graphtide.stream.tracker import Tracker
+from graphtide.stream.view import View
 
 _CACHED = 8  # graphs whose tables are kept between questions
 
@@ -41,17 +43,26 @@ class Graphs:
             if not names:
                 raise NotFoundError("no window has closed yet")
             name = names[0]
+        view, grid = self._find(name)
+        with self._lock:
+            answers = self._cache.pop(name, None)
+            if answers is None or answers.view is not view:
+                answers = Answers(
+                    view, grid, answers.history.attributes if answers else self._attributes.of_graph(name)
+                )
+            self._cache[name] = answers
+            if len(self._cache) > _CACHED:
+                self._cache.popitem(last=False)
+        return answers
+
+    def summary(self, name: str) -> Graph:
+        """Cheap enough for a list of thousands, and it pushes nothing out of the cache."""
+        return Answers(*self._find(name), self._attributes).graph()
+
+    def _find(self, name: str) -> tuple[View, Grid]:
         for tracker in self.trackers:
             if (graph := tracker.graphs.get(name)) and (engine := graph.engine):
-                with self._lock:
-                    view, last = engine.view, self._cache.pop(name, None)
-                    attributes = last.history.attributes if last else self._attributes.of_graph(name)
-                    self._cache[name] = answers = (
-                        last if last and last.view is view else Answers(view, tracker.grid, attributes)
-                    )
-                    if len(self._cache) > _CACHED:
-                        self._cache.popitem(last=False)
-                return answers
+                return engine.view, tracker.grid
             if graph:
                 raise NotFoundError(f"no window of the graph {name!r} has closed yet")
             if status := tracker.excluded.get(name):

@@ -13,6 +13,8 @@ from graphtide.connectors.answers.attributes import Attributes
 from graphtide.connectors.answers.entries import concerned, score
 from graphtide.connectors.answers.shapes import Entry, Kind, Phase, Tie, Ties
 from graphtide.connectors.sentences import describe
+from graphtide.core.arrays import Nodes
+from graphtide.core.graph import NOWHERE
 from graphtide.stream import events
 from graphtide.stream.batch import EPOCH, to_datetime
 from graphtide.stream.grid import Grid, find_zone
@@ -31,6 +33,11 @@ def microseconds(time: datetime) -> int:
 
 def kind_of(community: str) -> Kind:
     return "ring" if community.startswith("ring:") else "seed" if community.startswith("seed:") else "community"
+
+
+def rows(table: pl.DataFrame, is_kept: pl.Series) -> pl.DataFrame:
+    """`filter`, which for a few rows spends most of its time on planning a query."""
+    return table[np.flatnonzero(is_kept.to_numpy())]
 
 
 def by_weight(ties: pl.DataFrame) -> pl.DataFrame:
@@ -67,7 +74,7 @@ class History:
                 found.setdefault(community, []).append(record)
         return found
 
-    def accompanying(self, record: Record) -> list[events.CommunityEvent]:
+    def accompanying(self, record: Record) -> list[events.AnyEvent]:
         """The transitions that came with a phase change."""
         if not isinstance(record.event, events.PhaseChange):
             return []
@@ -112,6 +119,14 @@ class History:
         last = sum(span.start < microseconds(until) for span in spans) if until else len(spans)
         first = max(sum(span.start <= microseconds(since) for span in spans) - 1, 0) if since else 0
         return list(spans[first:last]), to_datetime(spans[last].start) if last < len(spans) else assured
+
+    def labels(self, span: Span) -> Nodes:
+        """Each node's community now, by this span's numbering."""
+        listing = self.view.listing
+        labels = np.pad(listing.labels, (0, len(listing.names) - listing.labels.size), constant_values=NOWHERE)
+        if span.numbering is self.view.spans[-1].numbering:
+            return labels
+        return span.names.replace_strict(listing.names, labels, default=NOWHERE).to_numpy()
 
     def totals(self, ties: pl.DataFrame, spans: list[Span], until: datetime) -> Ties:
         return Ties(

@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import polars as pl
 
-from graphtide.connectors.answers.history import History, by_weight, kind_of
+from graphtide.connectors.answers.history import History, by_weight, kind_of, rows
 from graphtide.connectors.answers.shapes import Move, Node, Tie, Ties
 from graphtide.stream.batch import to_datetime
-from graphtide.stream.ties import ties_of
+from graphtide.stream.ties import among, ties_of
 
 MOVES, TIES = 30, 12  # that an answer lists
 
@@ -33,14 +33,10 @@ def known(history: History) -> pl.Series:
 
 def nodes(history: History, names: pl.Series) -> list[Node]:
     """Many at once, since a report holds them all."""
-
-    def rows_of(table: pl.DataFrame) -> pl.DataFrame:
-        return table.filter(table["node"] == names[0] if len(names) == 1 else table["node"].is_in(names.implode()))
-
-    places, moves = defaultdict[str, list[str]](list), defaultdict[str, list[Move]](list)
-    for node, community in rows_of(history.members).iter_rows():
-        places[node].append(community)
-    for _, start, node, community, joined in rows_of(history.moves).iter_rows():
+    listing = history.view.listing
+    places = defaultdict(list, listing.places_of(among(listing.names, names).to_numpy()))
+    moves = defaultdict[str, list[Move]](list)
+    for _, start, node, community, joined in rows(history.moves, among(history.moves["node"], names)).iter_rows():
         moves[node].append(Move(community=community, joined=joined, window_start=to_datetime(start)))
     ties, found = _ties(history, names), []
     for node, attributes in zip(names.to_list(), history.attributes.of(names), strict=True):

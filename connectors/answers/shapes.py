@@ -241,11 +241,15 @@ class Mark(Answer, frozen=True, kw_only=True):
 
 
 class Level(Answer, frozen=True, kw_only=True):
-    """The figures of one window, or of the strongest of several. `strength` is in thresholds."""
+    """The figures of one window, or of the strongest of several. `strength` is in thresholds.
+
+    Above 1 it is `reported` as a phase change, unless the phase was too young to compare with.
+    """
 
     start: datetime
     end: datetime
     strength: float
+    reported: bool
     rank: int
     communities: int
 

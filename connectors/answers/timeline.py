@@ -1,12 +1,13 @@
 """The communities through time: which get a band, in what order, and who moved between them."""
 
+from bisect import bisect_left
 from collections import Counter
 from itertools import chain, pairwise
 
 import polars as pl
 
 from graphtide.connectors.answers.entries import concerned, score
-from graphtide.connectors.answers.history import History, kind_of
+from graphtide.connectors.answers.history import History, kind_of, microseconds
 from graphtide.connectors.answers.shapes import Band, Level, Mark, NotFoundError, Ribbon, Timeline
 from graphtide.stream import events
 from graphtide.stream.batch import to_datetime
@@ -48,6 +49,8 @@ def timeline(history: History) -> Timeline:
                 history.attributes.shared(typical[name]).get(name, []),
             )
             bands.append(Band(community=name, row=row, times=times, sizes=steps["size"].to_list(), shared=shared))
+    changes = (event for _, event in journal.records if isinstance(event, events.PhaseChange))
+    reported = sorted(microseconds(event.window_start) for event in changes)
     least = max(LONG_GAP * (end - start), 6 * min(each.end - each.start for each in readings))
     return Timeline(
         start=to_datetime(start),
@@ -66,6 +69,7 @@ def timeline(history: History) -> Timeline:
                 start=to_datetime(max(begin, start)),
                 end=to_datetime(finish),
                 strength=round(figures.strength / (figures.threshold or 1), 3),
+                reported=bisect_left(reported, begin) < bisect_left(reported, finish),
                 rank=figures.rank,
                 communities=figures.communities,
             )

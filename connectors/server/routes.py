@@ -40,6 +40,8 @@ def application(graphs: Graphs, access: Access, title: str, elsewhere: Callable[
         openapi_url="/api/openapi.json",
         docs_url=None,  # those pages load scripts from elsewhere
         redoc_url=None,
+        # Paths hold node names, which must not reach whatever collector the environment names.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -89,7 +91,7 @@ def application(graphs: Graphs, access: Access, title: str, elsewhere: Callable[
         names, found = paged(graphs.names(), offset, limit), []
         for name in names.items:
             with suppress(NotFoundError):  # handed over meanwhile
-                found.append(graphs.answers(name).graph())
+                found.append(graphs.summary(name))
         return reply(Page(items=found, total=names.total, next=names.next))
 
     @get("/{graph}", shapes.Graph)

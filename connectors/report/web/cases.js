@@ -1,7 +1,6 @@
 // One event, community or node in full.
 
 const NAMES_AT_ONCE = 1000;
-const byName = new Intl.Collator("en", { numeric: true }).compare;
 const attributeCells = (scene, attributes) => scene.graph.attributes.map(name => (Object.hasOwn(attributes, name) ? attributes[name] : ""));
 
 async function nameList(scene, key, title, members) {
@@ -36,8 +35,8 @@ async function eventView(scene, id) {
     const links = [...found.communities.map(each => communityLink(scene, each)), ...named.map(node => nodeLink(scene, node))];
     return { title, body: [top, hint(reason, links.length > 0 && " The event names these:"), html("div", { class: "names" }, links)] };
   }
-  const own = parties.find(party => party.community === event.community);
-  const listedSize = own && (event.type === "community.death" ? own.size_before : own.size_after);
+  const own = event.size !== undefined && parties[0];
+  const listedSize = own && (["community.death", "ring.end"].includes(event.type) ? own.size_before : own.size_after);
   const passages = [...Map.groupBy(members.filter(each => each.before !== each.after), each => JSON.stringify([each.before, each.after])).values()];
   passages.sort((a, b) => b.length - a.length);
   const moved = await growing(scene, "moved", 8, given(passages), html("div", { class: "sides" }), some => {
@@ -61,7 +60,7 @@ async function eventView(scene, id) {
     body: [
       top,
       (await growingTable(scene, "parties", 12, given(parties), ["Community", "Before", "Joined", "Left", "After"], cells)).element,
-      own && listedSize !== event.size && hint(`The event counts the ${counted(event.size, "firm member")} that it had last, absent ones included. These lists are of those who were listed at the times given.`),
+      own && listedSize !== event.size && hint(`The event counts ${counted(event.size, "firm member")}, present or not. These lists are of those who were listed at the times given.`),
       html("p", {}, download(`${event.type}-${id}`, ["node", "before", "after", ...scene.graph.attributes], rows)),
       html("div", { class: "sides" }, found.ties_before && (await ties("before", "after", "Their ties before")), await ties("after", "before", found.ties_before ? "Their ties since it began" : "Their ties")),
       passages.length > 0 && [html("h2", {}, "Who moved"), moved.element],
@@ -77,7 +76,7 @@ async function communityView(scene, id) {
   const ends = endsOf(found.ties);
   const dots = members.filter(each => ends.has(each.node)).map(each => ({ node: each.node, colour: scene.colours.ofNode(each.attributes, found.id) }));
   const cells = each => [nodeLink(scene, each.node), each.joined_at ? when(scene, each.joined_at) : "not known", ...attributeCells(scene, each.attributes)];
-  const listed = await growingTable(scene, "members", 40, given(members), ["Node", "Member since", ...scene.graph.attributes], cells);
+  const listed = await growingTable(scene, "members", 100, given(members), ["Node", "Member since", ...scene.graph.attributes], cells);
   const verbs = { birth: "appeared", death: "ended", resurgence: "came back", split: "split from", merge: "merged into" };
   const step = each => [link(scene, { event: each.event }, when(scene, each.window_start)), [communityLink(scene, each.community), ` ${verbs[each.kind]} `, each.other && communityLink(scene, each.other)]];
   const traffic = each => [communityLink(scene, each.community), ...[each.count_out, each.amount_out, each.count_in, each.amount_in].map(number)];

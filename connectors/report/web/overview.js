@@ -4,7 +4,7 @@ function lead({ graph, clock, timeline }) {
   const count = type => graph.event_counts[type] ?? 0;
   const kinds = ["birth", "death", "resurgence", "merge", "split"].filter(kind => count(`community.${kind}`));
   const found = [counted(count("phase.change"), "phase change"), ...kinds.map(kind => counted(count(`community.${kind}`), kind)), counted(count("ring.found"), "ring")];
-  const share = graph.nodes >= graph.members && graph.nodes ? ` (${percent(graph.members / graph.nodes)})` : "";
+  const share = graph.nodes >= graph.members && graph.nodes ? `, of ${number(graph.nodes)} with recent ties (${percent(graph.members / graph.nodes)})` : "";
   const gaps = timeline?.gaps ?? [];
   return [
     graph.since &&
@@ -20,9 +20,10 @@ function lead({ graph, clock, timeline }) {
       "p",
       { class: "now" },
       (graph.communities > 0 || !graph.seeds) &&
-        `As of the last window, ${counted(graph.members, "node")}${share} ${graph.members === 1 ? "is" : "are"} in ${counted(graph.communities, "community", "communities")}, and ${number(graph.nodes)} have recent ties. `,
+        `As of the last window, ${counted(graph.communities, "community holds", "communities hold")} ${counted(graph.members, "node")}${share}. `,
       graph.communities > 0 && graph.members < 0.7 * graph.nodes && "The rest have too few ties, or too scattered ones, to be placed, or have been absent for long. ",
-      graph.seeds > 0 && `The communities around ${counted(graph.seeds, "seed")} are followed. `,
+      graph.since?.startsWith("1970-01-01") && "The input's times seem to count from zero, which is shown as 1970-01-01. ",
+      graph.seeds > 0 && `${counted(graph.seeds, "seed is", "seeds are")} followed. `,
       gaps.length > 0 && gaps.length <= 2 && `There were no events ${joined(gaps.map(([start, end]) => `from ${clock(start)} to ${clock(end)}`))}.`,
       gaps.length > 2 && `${gaps.length} long stretches had no events.`,
     ),
@@ -52,7 +53,8 @@ function throughTime(scene) {
     html("h2", {}, "Through time"),
     hint(
       timeline.bands.length ? "A community is a group of nodes that deal mostly with each other. Each is a band, thicker when it is larger, and a ribbon shows members moving. " : "No community was found. ",
-      "A phase is a stretch in which the pattern of ties holds still, and a red line begins one. The bars below are the evidence for that, which is reported a little later. ",
+      "A phase is a stretch in which the pattern of ties holds still, and a red line begins one. The bars below are the evidence for a new phase, red where it was found. ",
+      timeline.levels.some(level => level.strength > 1 && !level.reported) && "A grey bar above the threshold came while its phase was too young to compare with, so it began no new one. ",
       timeline.gaps.length > 0 && "A dashed box stands for a stretch without events. ",
       timeline.left_out > 0 && `${counted(timeline.left_out, "smaller or quieter community has", "smaller or quieter communities have")} no band. `,
       timeline.start !== graph.since && `Moves before ${scene.clock(timeline.start)} are no longer kept. `,
@@ -80,14 +82,25 @@ async function listings(scene) {
   );
 }
 
+// Asked for only when it is opened, since it is the one costly answer.
+function densitySection(scene) {
+  const words = "The largest communities in this phase, placed by their ties alone. Distinct ones are separate peaks. A plane has room for only a few, so the rest gather in the middle.";
+  const holder = html("div");
+  const section = folded(scene, "Spectral density", hint(words), holder);
+  section.addEventListener("toggle", async () => {
+    if (!section.open || holder.firstChild) return;
+    const points = await scene.source.get(scene.name, "embedding");
+    holder.replaceChildren(html("div", {}, points.length ? densityPicture(scene, points) : hint("This phase holds too few ties.")));
+  });
+  return section;
+}
+
 async function overview(scene) {
-  const [first, lists, points, events] = await Promise.all([
+  const [first, lists, events] = await Promise.all([
     attention(scene),
     listings(scene),
-    scene.source.get(scene.name, "embedding"),
     growingTable(scene, "events", 50, asked(scene, "events"), ["Window of", "Event"], eventCells(scene)),
   ]);
-  const density = "The largest communities in this phase, placed by their ties alone. Distinct ones are separate peaks. A plane has room for only a few, so the rest gather in the middle.";
   return {
     title: "",
     body: [
@@ -95,7 +108,7 @@ async function overview(scene) {
       first,
       throughTime(scene),
       lists,
-      points.length > 0 && folded(scene, "Spectral density", hint(density), densityPicture(scene, points)),
+      scene.graph.communities > 0 && densitySection(scene),
       events.total > 0 && folded(scene, `The last ${counted(events.total, "event")}, newest first`, events.element),
     ],
   };

@@ -5,24 +5,26 @@ const PALETTE = [
   "#9c755f", "#ff8fa3", "#6b6ecf", "#8ca252", "#3fb0e0", "#c2559c",
 ];
 const GREY = "#8a949f";
+// Past the palette, hues go round by the golden angle.
+const colourAt = place => PALETTE[place] ?? `hsl(${(137.5 * place) % 360} ${place % 2 ? 65 : 40}% ${place % 3 ? 58 : 42}%)`;
 const address = (graph, place = {}) => `#${new URLSearchParams({ graph, ...place })}`;
 
 // A community keeps one colour everywhere: that of its row, or of the attribute's value that most of its members have.
 function coloursOf(timeline, attribute) {
   const bands = new Map((timeline?.bands ?? []).map(band => [band.community, band]));
   const valueOf = shared => shared?.find(each => each.attribute === attribute)?.value;
-  const values = [...new Set([...bands.values()].map(band => valueOf(band.shared)).filter(Boolean))].sort();
+  const values = [...new Set([...bands.values()].map(band => valueOf(band.shared)).filter(Boolean))].sort(byName);
   const legend = [...values];
   function ofValue(value) {
     if (value === undefined) return GREY;
     if (!values.includes(value)) values.push(value);
-    return PALETTE[values.indexOf(value) % PALETTE.length];
+    return colourAt(values.indexOf(value));
   }
   function ofCommunity(id, shared) {
     if (!id) return GREY;
     if (attribute) return ofValue(valueOf(bands.get(id)?.shared ?? shared));
     const row = bands.get(id)?.row ?? [...id].reduce((sum, each) => (31 * sum + each.codePointAt(0)) % 9973, 0);
-    return PALETTE[row % PALETTE.length];
+    return colourAt(row);
   }
   const ofNode = (attributes, id) => (attribute ? ofValue(attributes?.[attribute]) : ofCommunity(id));
   return { attribute, legend, ofValue, ofCommunity, ofNode };

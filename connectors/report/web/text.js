@@ -17,6 +17,7 @@ const number = value => value.toLocaleString("en", { maximumFractionDigits: Math
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 const percent = share => (share > 0 && share < 0.005 ? "under 1%" : `${Math.round(100 * share)}%`);
 const shortened = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+const byName = new Intl.Collator("en", { numeric: true }).compare;
 const joined = words => [words.slice(0, -1).join(", "), words.at(-1)].filter(Boolean).join(" and ");
 const traits = shared => shared.map(each => `${percent(each.share)} ${each.attribute} ${each.value}`).join(", ");
 const spaced = (items, between = ", ") => items.flatMap((item, place) => (place ? [between, item] : [item]));

@@ -99,7 +99,7 @@ function drawChart(scene, width, [from, to]) {
   const bottom = rows.bottom + 84;
   const top = Math.min(Math.max(1.5, ...timeline.levels.map(level => level.strength)), CEILING);
   const y = strength => bottom - (70 * Math.min(strength, top)) / top;
-  const strength = timeline.levels.map(level => `M${x(level.start)},${bottom}V${y(level.strength)}H${Math.max(x(level.end), x(level.start) + 1)}V${bottom}`);
+  const bars = reported => timeline.levels.filter(level => level.reported === reported).map(level => `M${x(level.start)},${bottom}V${y(level.strength)}H${Math.max(x(level.end), x(level.start) + 1)}V${bottom}`);
 
   const ticks = [];
   for (const { start } of timeline.levels) {
@@ -119,7 +119,8 @@ function drawChart(scene, width, [from, to]) {
       { "clip-path": "url(#plot)" },
       drawPhases(scene, x, left, bottom),
       drawBands(scene, x, rows),
-      svg("path", { d: strength.join(""), fill: "var(--muted)", opacity: 0.7 }),
+      svg("path", { d: bars(false).join(""), fill: "var(--muted)", opacity: 0.5 }),
+      svg("path", { d: bars(true).join(""), fill: "var(--alarm)" }),
       svg("path", { d: `M${left},${y(1)}H${width}`, stroke: "var(--alarm)", "stroke-dasharray": "5 4" }),
       gaps,
     ),

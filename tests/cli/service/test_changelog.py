@@ -46,9 +46,16 @@ def with_a_ring(edges):
 
 def test_a_subscriber_holds_the_memberships_through_kills_a_rebalance_and_compaction(serve):
     service = serve(2)
-    topic, edges = service.broker.topic(1, **COMPACTED), with_a_ring(stream(24, graphs=4, turnover=0.02))
-    tracker, latest, parts = Tracker("1h", seeds=["n3"]), {}, edges.iter_slices(edges.height // 5 + 1)
-    plain = ["--scale-out", "--seed=n3", "--idle=never", "--kafka=session_timeout_ms=1500", "--serve=127.0.0.1:0"]
+    topic, edges = service.broker.topic(1, **COMPACTED), with_a_ring(stream(24, graphs=4))
+    tracker, latest, parts = Tracker("1h", seeds=["n3", "n50"]), {}, edges.iter_slices(edges.height // 5 + 1)
+    plain = [
+        "--scale-out",
+        "--seed=n3",
+        "--seed=n50",
+        "--idle=never",
+        "--kafka=session_timeout_ms=1500",
+        "--serve=127.0.0.1:0",
+    ]
     options = [*plain, "--memberships", service.broker.address(topic)]
 
     def publish():

@@ -58,6 +58,7 @@ def test_every_listing_has_its_members_their_dates_and_its_real_ties(asked):
         outward = summed(found.ties.since, found.ties.until, is_source, ~is_target)
         assert sum(each.count_out for each in found.neighbours) == sum(count for count, _ in outward.values())
     assert {each.node for each in asked.community(first("ring.found").ring, "default").members} == set(story().ring)
+    assert {(each.before, each.after) for each in asked.case(first("ring.found")).members} == {(None, "ring:r1")}
 
 
 def test_a_node_has_its_place_its_moves_and_its_ties(asked):
@@ -102,19 +103,31 @@ def test_a_view_holds_still_while_the_tracker_goes_on():
 
 
 def test_the_journal_is_bounded_and_says_what_it_has_forgotten(monkeypatch):
-    monkeypatch.setattr(journal.Limits, "of", lambda nodes: journal.Limits(events=60, moves=300, readings=16))
+    monkeypatch.setattr(journal.Limits, "of", lambda nodes: journal.Limits(events=20, moves=150, readings=16))
     monkeypatch.setattr(journal, "_PIECES", 2)
     edges = pl.concat(simulation.batches(Plan(nodes=120, communities=4, windows=70, change_every=6, turnover=0.03)))
     tracker, whole = graphtide.Tracker("1h"), graphtide.track(edges, "1h")
     tracker.update(edges)
     tracker.flush()
     kept = tracker.graphs["default"].engine.view.journal
-    assert len(kept.records) <= 75 < len(whole.event_objects) and len(kept.readings) <= 16 and kept.moves().height < 800
+    assert len(kept.records) <= 25 < len(whole.event_objects) and len(kept.readings) <= 16 and kept.moves().height < 500
     assert tracker.summary().event_counts == dict(whole.events["type"].value_counts().rows())
     for each in tracker.list_communities():
         assert tracker.community(each.id).members == whole.community(each.id).members
+    assert len({span.numbering for span in whole._answers(None).view.spans}) > 1  # names were dropped on the way
+    found = whole.community(whole.list_communities()[0].id)
+    members = [each.node for each in found.members]
+    placed = whole.memberships.filter(pl.col("community").str.starts_with("c"), step=69)["node"].to_list()
+    outward = whole.ties(found.ties.since).filter(pl.col("source").is_in(members), ~pl.col("target").is_in(members))
+    to_none = outward.filter(~pl.col("target").is_in(placed))["count"].sum()
+    assert [each.count_out for each in found.neighbours if each.community is None] == [to_none]
     cases = [tracker.case(entry.event) for entry in tracker.list_events("community")]
-    assert cases[0].members == whole.case(cases[0].event).members and cases[-1].members is None
+    recent = [case for case in cases if case.members is not None]
+    assert 0 < len(recent) < len(cases) and recent == cases[: len(recent)]
+    for case in recent:
+        assert [each.size_after for each in case.parties] == [
+            each.size_after for each in whole.case(case.event).parties
+        ]
 
 
 def test_state_from_format_1_does_not_make_up_dates_or_ties():

@@ -42,16 +42,15 @@ def clock(time):
 def test_every_figure_and_date_is_that_of_the_events(visit, url):
     result, merge = story().result, first("community.merge")
     events = {each.id: each for each in result.event_objects if each.graph == "default"}
-    counts, windows = Counter(each.type for each in events.values()), result.windows.filter(graph="default")
+    counts = Counter(each.type for each in events.values())
     with visit(url + place()) as page:
         expect(page.locator(".lead")).to_have_text(
-            f"{story().edges.filter(graph='default').height:,} edge events in 30 windows of 1h, from 2024-01-01 09:00 to"
-            f" 2024-01-02 15:00 (Asia/Tokyo). Found: {counts['phase.change']} phase changes,"
+            f"{story().edges.filter(graph='default').height:,} edge events in 30 windows of 1h, from 2024-01-01 09:00"
+            f" to 2024-01-02 15:00 (Asia/Tokyo). Found: {counts['phase.change']} phase changes,"
             f" {counts['community.birth']} births, 1 merge and 1 ring."
         )
-        expect(page.locator(".now")).to_contain_text(
-            "{communities} communities, and {nodes} ".format(**windows.row(-1, named=True))
-        )
+        last = result.communities.filter(step=29)
+        expect(page.locator(".now")).to_contain_text(f"{last.height} communities hold {last['size'].sum()} nodes")
         cards = page.locator(".card").evaluate_all("all => all.map(a => [a.hash.split('=').pop(), a.innerText])")
         assert {events[id].type for id, _ in cards} >= {"phase.change", "community.merge", "community.birth"}
         assert events[cards[-1][0]].type.startswith("ring.")
@@ -59,7 +58,10 @@ def test_every_figure_and_date_is_that_of_the_events(visit, url):
             assert f"window of {clock(events[id].window_start)}" in text
             assert not hasattr(events[id], "score") or abs(float(text.split()[1]) - events[id].score) < 0.06
         rows = [text.split("\t") for text in page.locator("[data-list=communities] tbody tr").all_inner_texts()]
-        assert {row[0]: int(row[1]) for row in rows} == dict(result.communities.filter(step=29)[:, 3:5].rows())
+        assert {row[0]: int(row[1]) for row in rows} == dict(last[:, 3:5].rows())
+
+        page.get_by_text("Spectral density").click()
+        expect(page.locator("details .legend a")).to_have_count(last.height)
 
         page.locator(f".card[href$='{merge.id}']").click()
         for community in merge.community, *merge.absorbed:
@@ -93,7 +95,7 @@ def test_names_stay_text_and_every_case_has_an_address(visit, url):
         expect(page.locator(".lead")).to_contain_text("in 8 windows")
         expect(page.locator("#graphs select")).to_have_value(OTHER_GRAPH)
         page.go_back()
-        expect(page.locator("main h2")).to_contain_text("nodes match")
+        expect(page.locator("main h2").first).to_contain_text("nodes match")
         expect(page.locator("#graphs select")).to_have_value("default")
         page.goto(url + place(community=f"seed:{HOSTILE[1]}"))
         expect(page.locator("main h2").first).to_have_text(f"The community around {HOSTILE[1]}")
@@ -115,8 +117,18 @@ def test_a_phone_in_the_dark_and_a_keyboard(visit, url):
         chart.press("0")
         chart.evaluate("chart => chart.scrollIntoView()")
         top = page.evaluate("scrollY")
-        swipe = {"x": 200, "y": 60, "yDistance": 150, "gestureSourceType": "touch"}
-        page.context.new_cdp_session(page).send("Input.synthesizeScrollGesture", swipe)
+        finger = page.context.new_cdp_session(page)
+        for kind, heights in [
+            ("touchStart", [40]),
+            *(("touchMove", [y]) for y in range(60, 200, 20)),
+            ("touchEnd", []),
+        ]:
+            finger.send(
+                "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 200, "y": y} for y in heights]}
+            )
+        for _ in range(600):
+            if page.evaluate("() => new Promise(done => requestAnimationFrame(() => done(scrollY)))") < top:
+                break
         assert page.evaluate("scrollY") < top and chart.locator(".tick").all_text_contents() == whole
 
         views = [

@@ -49,6 +49,9 @@ def test_bands_have_the_sizes_of_the_memberships_and_a_merge_has_a_ribbon(monkey
     (merge,) = (event for outcome in outcomes for event in outcome.events if event.type == "community.merge")
     assert (drawn.ribbons[0].source, drawn.ribbons[0].target) == (*merge.absorbed, merge.community)
 
+    changes = [event for outcome in outcomes for event in outcome.events if event.type == "phase.change"]
+    assert [level.start for level in drawn.levels if level.reported] == [event.window_start for event in changes] != []
+
     monkeypatch.setattr(timeline, "BANDS", 2)
     monkeypatch.setattr(timeline, "QUIET_BANDS", 0)
     crowded = report_of(outcomes).answers("default").timeline
