@@ -106,6 +106,8 @@ def test_the_journal_is_bounded_and_says_what_it_has_forgotten(monkeypatch):
     monkeypatch.setattr(journal.Limits, "of", lambda nodes: journal.Limits(events=20, moves=150, readings=16))
     monkeypatch.setattr(journal, "_PIECES", 2)
     edges = pl.concat(simulation.batches(Plan(nodes=120, communities=4, windows=70, change_every=6, turnover=0.03)))
+    passing = pl.format("a{}", pl.int_range(pl.len()))  # loops, whose names are soon dropped
+    edges = pl.concat([edges, edges.gather_every(50).with_columns(source=passing, target=passing)]).sort("time")
     tracker, whole = graphtide.Tracker("1h"), graphtide.track(edges, "1h")
     tracker.update(edges)
     tracker.flush()
