@@ -59,10 +59,11 @@ class Past(NamedTuple):
         return find_rises(between if rising else trials - between, trials, lengths, self.dispersion)
 
     def formation_steps(self, sets: Nodes, count: int) -> Steps:
-        """Rises in each set's inner ties, as a share of all traffic."""
-        inner = flows(self.segments, sets, count).inside / 2
+        """Rises in each set's inner ties: as a share of all traffic or of its own, whichever is surer."""
+        (volume, inside, _), lengths = flows(self.segments, sets, count), self.lengths(sets, count)
         traffic = np.array([[segment.weight] for segment in self.segments]).repeat(count, axis=1)
-        return find_rises(inner, traffic, self.lengths(sets, count), self.dispersion)
+        busier, closer = (find_rises(inside / 2, each, lengths, self.dispersion) for each in (traffic, volume / 2))
+        return Steps._make(np.where(closer.evidence > busier.evidence, *both) for both in zip(closer, busier, strict=True))
 
 
 def mixing_series(series: Flows) -> tuple[Floats, Floats]:
@@ -101,7 +102,7 @@ Found = tuple[Nodes, Changes] | None
 
 def _merges(recent: Survey, past: Past, overfit: float) -> Found:
     pairs, least = recent.neighbours, recent.criteria.merge_above
-    chosen = proposals.closest_pairs(pairs, (pairs.closeness > least) & (pairs.excess > past.threshold))
+    chosen = proposals.closest_pairs(pairs, (pairs.closeness > least) & (pairs.excess > past.threshold) & pairs.is_mutual)
     if not chosen.any():
         return None
     sides = sides_of_pairs(recent, chosen)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import kl_div, rel_entr, xlogy
 
-from graphtide.core.arrays import Floats, Nodes
+from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.model import LEAST_BACKGROUND, TINY, Fit, Network
 from graphtide.core.graph import contract
 
@@ -19,6 +19,7 @@ class Separation(NamedTuple):
     closeness: Floats  # 0 if they are tied to each other as communities usually are, 1 if as they are within
     gain: Floats  # the evidence that they are two
     excess: Floats  # the evidence that they are tied more than communities usually are
+    is_mutual: Bools  # whether each keeps at least half as much of its ties within the pair as the other does
     cost: Floats  # of naming each member's side
 
 
@@ -57,6 +58,7 @@ def separate(
         np.maximum(within / 2 - between, 0), np.maximum(within / 2 - mixed, TINY)
     )
     unit = (dispersion[0] * volume[0] + dispersion[1] * volume[1]) / (volume[0] + volume[1] + TINY) + TINY
+    kept = ends[0] * volume[1], ends[1] * volume[0]
     members = size[0] + size[1] + TINY
     return Separation(
         first,
@@ -65,6 +67,7 @@ def separate(
         closeness=(between - apart + TINY) / (mixed - apart + TINY),
         gain=np.where(between < mixed, gain / unit, 0.0),
         excess=np.where(between > apart, kl_div(between, apart + TINY) / unit, 0.0),
+        is_mutual=2 * np.minimum(*kept) >= np.maximum(*kept),
         cost=-xlogy(size[0], size[0] / members) - xlogy(size[1], size[1] / members),
     )
 

@@ -68,7 +68,7 @@ def fit_memory(
     remembered = exposure[np.minimum(store.spans(onsets), len(memory))] @ survey.network.degree / survey.network.total
     # A large graph must have grown for longer, so that new starts stay a small part of the work.
     overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
-    if restarts := overdue >= max(survey.network.graph.weights.size / TRIAL_BUDGET, 1):
+    if overdue >= max(survey.network.graph.weights.size / TRIAL_BUDGET, 1):
         survey, restarted_at = _restart(survey, asleep), store.traffic
         survey, onsets = _recur(model, memory, survey, onsets, asleep, surveyor)
 
@@ -91,7 +91,7 @@ def fit_memory(
     fitted = model._replace(
         store=store._replace(breadth=breadth_of(network.degree)),
         membership=model.membership._replace(labels=survey.labels, homes=homes, onsets=onsets, shares=shares),
-        selection=_select(model, network.graph.weights.size, restarts, settings),
+        selection=_select(model, network.graph.weights.size, settings),
         last_fit=last_fit,
     )
     return Fitted(fitted, changes, survey)
@@ -135,7 +135,7 @@ def _recur(
     return refine(surveyor.survey(memory, onsets, labels), asleep), onsets
 
 
-def _select(model: Model, ties: int, restarts: bool, settings: Settings) -> Selection:
+def _select(model: Model, ties: int, settings: Settings) -> Selection:
     """Rivals start from the last fit, and are scored on the segments that have come since."""
     membership, setting, held_out = model.membership, model.selection.setting, _unfitted(model)
     earlier = model.store._replace(segments=model.store.segments[len(held_out) :])
@@ -147,7 +147,7 @@ def _select(model: Model, ties: int, restarts: bool, settings: Settings) -> Sele
             earlier.covering(rival.value(LOOK_BACK)), membership.onsets, membership.labels
         )
         survey = refine(survey, nobody := np.zeros(membership.labels.size, np.bool_))
-        return with_fringe(_restart(survey, nobody) if restarts else survey)
+        return with_fringe(_restart(survey, nobody))
 
     def differs(ladder: int, rival: Setting) -> bool:
         newest = earlier.segments[0]

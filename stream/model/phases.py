@@ -1,6 +1,7 @@
 """Whether the graph has entered a new phase: a sliding thresholded rank, held against what is usual for this stream."""
 
 import math
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from graphtide.core.changes.rank import Difference, difference
 from graphtide.core.changes.series import block_tables
 from graphtide.core.communities.model import TINY, count_of
 from graphtide.core.graph import NOWHERE, per_node
+from graphtide.stream.model.membership import SPANS
 from graphtide.stream.model.quantiles import Recent, quantile, with_value
 
 BLOCKS = 24  # in a table; more communities than this share blocks
@@ -66,16 +68,22 @@ class Finding(NamedTuple):
         return np.flatnonzero(per_node(8 * blame >= blame.max(), self.blocks.labels, False)).astype(np.int32)
 
 
+class LocalChange(NamedTuple):
+    blocks: Blocks
+    first_window: int
+
+
 class Detector(NamedTuple):
     """The recent strengths of the two comparisons."""
 
     overall: Recent = ()
     local: Recent = ()  # 0 where no node changed
+    pending: LocalChange | None = None  # found so early that its strength may still grow
 
     @property
     def burstiness(self) -> float:
         """From about a third, where events are independent, to 1, where the graph often differs by the noise edge."""
-        return min(quantile(self.overall, 0.75), 1.0) if len(self.overall) >= DATING else 1.0
+        return min(quantile(self.overall, 0.75), 1.0) if len(self.local) >= DATING else 1.0
 
     def thresholds(self, sensitivity: float) -> tuple[float, float]:
         usual = quantile(self.overall, 0.75), quantile(self.local, 0.5)
@@ -94,6 +102,9 @@ class Comparison(NamedTuple):
     contrast: float
     tie_per_node: float  # as a weight
 
+    def ties_per_node(self, segments: slice) -> float:
+        return sum(segment.weight for segment in self.past.segments[segments]) / (self.tie_per_node + TINY)
+
     def overall(self, labels: Nodes, spans: list[int], threshold: float) -> Finding | None:
         """Of the newest segments with the rest of the phase, in the communities as they were."""
         if not (count_of(labels) and (spans := [span for span in spans if 2 * span <= self.length])):
@@ -108,15 +119,23 @@ class Comparison(NamedTuple):
         strongest = max(found, key=lambda each: each.strength)
         return Finding(blocks, strongest, strongest.strength, threshold)
 
-    def local(self, before: Nodes, after: Nodes, changes: Changes, threshold: float) -> Finding | None:
-        """Around the nodes that have just been found to change, at the moment when most of them did."""
-        if not (changed := (changes.span > 0) & (changes.span < self.length)).any():
+    def local(self, change: LocalChange, threshold: float) -> Finding | None:
+        span = sum(segment.first_window >= change.first_window for segment in self.past.segments)
+        if not 0 < span < self.length:
             return None
-        span, blocks = int(np.bincount(changes.span[changed]).argmax()), Blocks.of_paths(changed, before, after)
+        added = self.past.spans.size - change.blocks.labels.size
+        blocks = change.blocks._replace(labels=np.pad(change.blocks.labels, (0, added), constant_values=NOWHERE))
         tables = blocks.tables(self.past, min(self.length, span + 3 * DATING))
         found = difference(tables, span, self.past.dispersion, self.contrast, blocks.fixed)
         # The change chose these blocks, so more of them mean more change, not more noise. A merge has about four.
         return Finding(blocks, found, found.strength * math.sqrt(blocks.fixed.size / 4), threshold)
+
+    def change_in(self, before: Nodes, after: Nodes, changes: Changes) -> LocalChange | None:
+        """Around the nodes that have just been found to change, at the moment when most of them did."""
+        if not (changed := (changes.span > 0) & (changes.span < self.length)).any():
+            return None
+        first = self.past.segments[int(np.bincount(changes.span[changed]).argmax()) - 1]
+        return LocalChange(Blocks.of_paths(changed, before, after), first.first_window)
 
 
 def judge(
@@ -130,15 +149,21 @@ def judge(
 ) -> tuple[Detector, Verdict]:
     thresholds = detector.thresholds(sensitivity)
     overall = comparison.overall(before, spans, thresholds[0])
-    local = comparison.local(before, after, changes, thresholds[1])
+    fresh = comparison.change_in(before, after, changes)
+    local, earlier = (each and comparison.local(each, thresholds[1]) for each in (fresh, detector.pending))
+    growing = [
+        (finding.strength, change)
+        for finding, change in ((local, fresh), (earlier, detector.pending))
+        if finding and comparison.ties_per_node(slice(finding.difference.span)) < SPANS[1] / 2
+    ]
     learned = Detector(
         with_value(detector.overall, overall.strength) if overall else detector.overall,
         with_value(detector.local, local.strength if local else 0.0) if spans else detector.local,
+        max(growing, key=itemgetter(0))[1] if growing else None,
     )
-    if not (strongest := max(filter(None, (overall, local)), key=lambda each: each.standing, default=None)):
+    if not (strongest := max(filter(None, (overall, local, earlier)), key=lambda each: each.standing, default=None)):
         return learned, Verdict()
     # A phase that has only just begun is a poor reference, and its change may still be going on.
-    reference = comparison.past.segments[strongest.difference.span : comparison.length]
-    lasted = sum(segment.weight for segment in reference) / (comparison.tie_per_node + TINY)
-    is_settled = len(reference) > 1 and lasted >= SHORTEST_PHASE * detector.burstiness
+    lasted = comparison.ties_per_node(slice(strongest.difference.span, comparison.length))
+    is_settled = comparison.length - strongest.difference.span > 1 and lasted >= SHORTEST_PHASE * detector.burstiness
     return learned, Verdict(strongest, strongest.standing > 1 and is_settled and len(comparison.past.segments) > DATING)

@@ -1,0 +1,121 @@
+"""The block model and its searches, held against dense references and planted partitions."""
+
+import math
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from scipy.special import rel_entr
+
+from graphtide.core.communities.louvain import louvain
+from graphtide.core.communities.model import Network, divergence, fit
+from graphtide.core.communities.moves import Inertia, relax
+from graphtide.core.communities.proposals import refine
+from graphtide.core.communities.rank import find_cuts
+from graphtide.core.communities.restart import adopt_better, from_nothing
+from graphtide.core.communities.survey import Criteria, Survey
+from graphtide.core.graph import NOWHERE
+from support.graphs import blocks, indicator, labelled_graphs, sparse
+from support.scenes import examples
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def survey_of(matrix, labels=None, resolution=1.5):
+    labels = np.full(len(matrix), NOWHERE) if labels is None else labels
+    return Survey(Network.of(sparse(matrix)), labels.astype(np.int32), Criteria(resolution, 5, 3.0), seed=0)
+
+
+def sets(labels):
+    return {frozenset(np.flatnonzero(labels == label)) for label in set(labels) - {NOWHERE}}
+
+
+def test_divergence_is_relative_entropy():
+    assert divergence(0.7, 0.2) == pytest.approx(rel_entr([0.7, 0.3], [0.2, 0.8]).sum())
+
+
+@examples(60)
+@given(labelled_graphs())
+def test_any_fit_has_the_sums_of_its_blocks(case):
+    matrix, labels, count = case
+    found, members, degree = fit(Network.of(sparse(matrix)), labels, count), indicator(labels, count), matrix.sum(axis=1)
+    chance = np.outer(degree, degree) * (1 - np.eye(len(matrix))) / max(degree.sum(), 1)
+    assert found.volume == pytest.approx(degree @ members)
+    assert found.inside == pytest.approx(np.diag(members.T @ matrix @ members))
+    assert found.chance == pytest.approx(np.diag(members.T @ chance @ members))
+    assert found.between == pytest.approx(matrix.sum() - found.inside.sum(), abs=1e-6)
+    assert found.between_chance == pytest.approx(chance.sum() - found.chance.sum(), abs=1e-6)
+    assert (found.gain >= 0).all()
+    assert ((found.confidence >= 0) & (found.confidence < 1)).all()
+
+
+def test_dispersion_is_one_for_counts_and_follows_their_unit():
+    upper = np.triu(np.random.default_rng(0).poisson(2.0, (200, 200)), 1).astype(float)
+    plain, tenfold = (survey_of(unit * (upper + upper.T), np.arange(200) % 2).model for unit in (1, 10))
+    assert plain.dispersion == pytest.approx(1, abs=0.05)
+    assert tenfold.dispersion == pytest.approx(10 * plain.dispersion)
+
+
+def test_relaxing_repairs_a_damaged_partition():
+    matrix, truth = blocks([40] * 4, 0.4, 0.02)
+    damaged = np.where(np.arange(160) % 5 == 0, (truth + 1) % 4, truth)
+    survey = survey_of(matrix, damaged)
+    assert np.array_equal(relax(survey.network, survey.labels, survey.rates, np.ones(160, np.bool_), Inertia()), truth)
+
+
+def test_louvain_finds_planted_blocks_among_the_nodes_that_it_is_given():
+    matrix, truth = blocks([30] * 4, 0.5, 0.01)
+    found = louvain(Network.of(sparse(matrix)), truth > 0, 1.0)
+    assert sets(found) == sets(np.where(truth > 0, truth, NOWHERE))
+
+
+@pytest.mark.parametrize("sizes", [[20, 20], [12, 40], [150, 150]])
+def test_the_eigenvalue_is_that_of_the_bethe_hessian_and_its_cut_the_planted_one(sizes):
+    matrix, truth = blocks(sizes, 8 / min(sizes), 0.3 / max(sizes))
+    cuts = find_cuts(Network.of(sparse(matrix)), np.zeros(len(matrix), np.int32), 1, 5, seed=0)
+    degree = matrix.sum(axis=1)
+    expected = np.outer(degree, degree) / degree.sum()
+    unit = (matrix * (matrix - expected)).sum() / matrix.sum()
+    radius = math.sqrt(unit * (degree @ degree / degree.sum() - unit))
+    scale = np.sqrt(radius / (radius**2 - unit**2 + unit * degree))
+    assert cuts.eigenvalue[0] == pytest.approx(np.linalg.eigvalsh(scale[:, None] * (matrix - expected) * scale)[-1], 1e-3)
+    assert cuts.eigenvalue[0] > 1
+    assert sets(cuts.side.astype(int)) == sets(truth)
+
+
+@pytest.mark.parametrize("density", [0.03, 0.1, 0.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_graph_has_no_cut_and_no_community(density, seed):
+    matrix, one = blocks([120], density, 0, seed)
+    assert not survey_of(matrix, one).halves.is_real.any()
+    assert sets(from_nothing(survey_of(matrix))) == set()
+
+
+def test_closeness_is_near_one_for_the_halves_of_a_block_and_near_nothing_for_two_blocks():
+    matrix, truth = blocks([60, 30, 30], 0.5, 0.05)
+    pairs = survey_of(matrix, np.where(np.arange(120) < 30, 3, truth)).neighbours
+    closeness = dict(zip(zip(pairs.first, pairs.second, strict=True), pairs.closeness, strict=True))
+    assert closeness.pop((0, 3)) == pytest.approx(1, abs=0.1)
+    assert all(abs(value) < 0.1 for value in closeness.values())
+
+
+@pytest.mark.parametrize("start", ["nothing", "lumped", "shattered"])
+def test_refining_reaches_the_planted_partition(start):
+    matrix, truth = blocks([20, 40, 60, 80], 0.4, 0.01)
+    labels = {"nothing": None, "lumped": truth // 2, "shattered": 2 * truth + np.arange(200) % 2}[start]
+    assert sets(refine(survey_of(matrix, labels), np.zeros(200, np.bool_)).labels) == sets(truth)
+
+
+def test_a_star_is_no_community():
+    matrix = nx.to_numpy_array(nx.disjoint_union_all([nx.star_graph(30)] * 6))
+    assert sets(from_nothing(survey_of(matrix))) == set()
+
+
+def test_a_rival_is_adopted_only_where_it_is_better():
+    matrix, truth = blocks([30] * 4, 0.5, 0.01)
+    mixed_up = np.where(truth < 2, np.arange(120) % 2, truth)
+    rival = np.where(truth < 2, truth, 2 + np.arange(120) % 2).astype(np.int32)
+    labels, adopted = adopt_better(survey_of(matrix, mixed_up), rival, np.ones(120, np.bool_))
+    assert sets(labels) == sets(truth)
+    assert np.array_equal(adopted, truth < 2)
