@@ -63,7 +63,9 @@ class Past(NamedTuple):
         (volume, inside, _), lengths = flows(self.segments, sets, count), self.lengths(sets, count)
         traffic = np.array([[segment.weight] for segment in self.segments]).repeat(count, axis=1)
         busier, closer = (find_rises(inside / 2, each, lengths, self.dispersion) for each in (traffic, volume / 2))
-        return Steps._make(np.where(closer.evidence > busier.evidence, *both) for both in zip(closer, busier, strict=True))
+        return Steps._make(
+            np.where(closer.evidence > busier.evidence, *both) for both in zip(closer, busier, strict=True)
+        )
 
 
 def mixing_series(series: Flows) -> tuple[Floats, Floats]:
@@ -84,6 +86,17 @@ def detect(recent: Survey, past: Past, overfit: float) -> tuple[Survey, Changes]
     return recent, changes
 
 
+def date_births(before: Nodes, after: Nodes, past: Past) -> Changes:
+    """The onset of each community in `after` whose members were mostly in none `before`, however it was found."""
+    count = count_of(after)
+    is_new = 2 * totals(after[before == NOWHERE], count) > totals(after, count)
+    if not is_new.any():
+        return Changes.none(after.size)
+    born = only(after, is_new)
+    steps = past.formation_steps(born, int(np.count_nonzero(is_new)))
+    return Changes.of(born, steps, steps.evidence > past.threshold)
+
+
 def sides_of_pairs(survey: Survey, chosen: Bools) -> Nodes:
     """The labels 2i and 2i + 1 for the communities of each chosen pair of neighbours."""
     side = np.full(survey.count, NOWHERE, np.int32)
@@ -102,7 +115,9 @@ Found = tuple[Nodes, Changes] | None
 
 def _merges(recent: Survey, past: Past, overfit: float) -> Found:
     pairs, least = recent.neighbours, recent.criteria.merge_above
-    chosen = proposals.closest_pairs(pairs, (pairs.closeness > least) & (pairs.excess > past.threshold) & pairs.is_mutual)
+    chosen = proposals.closest_pairs(
+        pairs, (pairs.closeness > least) & (pairs.excess > past.threshold) & pairs.is_mutual
+    )
     if not chosen.any():
         return None
     sides = sides_of_pairs(recent, chosen)

@@ -91,9 +91,20 @@ class Lineage(msgspec.Struct):
     last_id: int
 
 
+class Blocks(msgspec.Struct):
+    labels: Array
+    fixed: Array
+
+
+class LocalChange(msgspec.Struct):
+    blocks: Blocks
+    first_window: int
+
+
 class Detector(msgspec.Struct):
     overall: tuple[float, ...]
     local: tuple[float, ...]
+    pending: LocalChange | None
 
 
 class PastPartition(msgspec.Struct):
@@ -178,6 +189,8 @@ _CLASSES: dict[type, type] = {
     Activity: activity.Activity,
     Community: lineage.Community,
     Lineage: lineage.Lineage,
+    Blocks: phases.Blocks,
+    LocalChange: phases.LocalChange,
     Detector: phases.Detector,
     PastPartition: phase_log.PastPartition,
     PhaseLog: phase_log.PhaseLog,

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphtide.core.arrays import Floats, Ints, Nodes
 from graphtide.core.changes.detection import Past
+from graphtide.core.changes.history import DATING
 from graphtide.core.changes.scan import scatter
 from graphtide.core.changes.series import flows
 from graphtide.core.communities.model import TINY
@@ -32,9 +33,11 @@ class Activity(NamedTuple):
     longest_silence: float = 0.0  # that ended
     cohesion: float = 0.0  # as remembered
 
-    def after(self, inside: float, volume: float, clock: Clock) -> "Activity":
+    def after(self, inside: float, volume: float, is_behind: bool, clock: Clock) -> "Activity":
+        """One whose rows mostly come late, and so unevenly, is granted a few steps of silence."""
+        granted = max(self.longest_silence, is_behind * DATING * (clock.now - clock.before))
         is_awake = inside > AWAKE * self.cohesion * volume
-        return self.heard(clock) if is_awake else self
+        return self._replace(longest_silence=granted).heard(clock) if is_awake else self
 
     def heard(self, clock: Clock) -> "Activity":
         return Activity(clock.now, max(self.longest_silence, clock.before - self.heard_at), self.cohesion)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes
-from graphtide.core.changes.detection import Changes, Past, detect
+from graphtide.core.changes.detection import Changes, Past, date_births, detect
 from graphtide.core.changes.history import DATING, Segments
 from graphtide.core.communities.model import TINY, Network, count_of
 from graphtide.core.communities.proposals import refine, with_fringe
@@ -77,6 +77,7 @@ def fit_memory(
     shares = np.where(network.degree > 0, network.degree / network.total, model.membership.shares)
     affinity = fit.inside.sum() / (fit.chance.sum() + TINY)
     homes = with_fringe(survey)
+    changes = changes.over(date_births(model.membership.labels, homes, past))
     drift = _moved(model.membership.homes, homes) / (network.population + TINY)
     patience = _renewed(model, memory) * DRIFT / (drift + TINY)
     last_fit = LastFit(

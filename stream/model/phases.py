@@ -85,6 +85,12 @@ class Detector(NamedTuple):
         """From about a third, where events are independent, to 1, where the graph often differs by the noise edge."""
         return min(quantile(self.overall, 0.75), 1.0) if len(self.local) >= DATING else 1.0
 
+    def of(self, wanted: Bools) -> "Detector":
+        if not self.pending:
+            return self
+        labels, fixed = self.pending.blocks
+        return self._replace(pending=self.pending._replace(blocks=Blocks(labels[wanted[: labels.size]], fixed)))
+
     def thresholds(self, sensitivity: float) -> tuple[float, float]:
         usual = quantile(self.overall, 0.75), quantile(self.local, 0.5)
         overall, local = (max(LEAST_STRENGTH, UNUSUAL * each) / math.sqrt(sensitivity) for each in usual)
@@ -154,7 +160,7 @@ def judge(
     growing = [
         (finding.strength, change)
         for finding, change in ((local, fresh), (earlier, detector.pending))
-        if finding and comparison.ties_per_node(slice(finding.difference.span)) < SPANS[1] / 2
+        if finding and comparison.ties_per_node(slice(finding.difference.span)) < SPANS[0]
     ]
     learned = Detector(
         with_value(detector.overall, overall.strength) if overall else detector.overall,

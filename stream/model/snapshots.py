@@ -123,10 +123,3 @@ def _has_passed(pairs: Ints, times: Ints, ops: np.ndarray) -> Bools:
     at = np.minimum(removed.searchsorted(pairs), removed.size - 1)
     passed: Bools = is_add & (removed[at] == pairs) & (times < last_removal[at])
     return passed
-
-
-def snapshot_table(names: pl.Series, pairs: Pairs) -> pl.DataFrame:
-    firsts = np.flatnonzero(np.diff(pairs.keys >> 1, prepend=-1))
-    (low, high), names = (pairs.keys[firsts] >> 32, pairs.keys[firsts] >> 1 & 0x7FFFFFFF), names.rechunk()
-    sums = np.add.reduceat(pairs.amounts, firsts) if firsts.size else pairs.amounts
-    return pl.DataFrame({"source": names.gather(low), "target": names.gather(high), "weight": sums})

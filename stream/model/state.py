@@ -70,6 +70,7 @@ class Model(NamedTuple):
             store=self.store.renumbered(new_number),
             membership=self.membership.of(wanted),
             lineage=self.lineage.renumbered(new_number),
+            detector=self.detector.of(wanted),
             phases=self.phases.of(wanted),
         )
 

@@ -79,9 +79,12 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
 def _hear(model: Model, newest: Survey, late: Segment, unit: float, clock: Clock) -> Model:
     """Note who has taken part since the last step. `unit` is the evidence of a typical tie."""
     membership, segment, living = model.membership, model.store.segments[0], model.lineage.living
-    volume, inside, _ = (column.sum(axis=0) for column in flows([segment, late], membership.labels, len(living)))
-    heard = zip(living, inside.tolist(), volume.tolist(), strict=True)
-    living = tuple(each._replace(activity=each.activity.after(inner, ends, clock)) for each, inner, ends in heard)
+    series = flows([segment, late], membership.labels, len(living))
+    volume, is_behind = series.volume.sum(axis=0), series.inside[1] > series.inside[0]
+    heard = zip(living, series.inside.sum(axis=0).tolist(), volume.tolist(), is_behind.tolist(), strict=True)
+    living = tuple(
+        each._replace(activity=each.activity.after(inside, ends, behind, clock)) for each, inside, ends, behind in heard
+    )
     # A member is expected to keep its share of its community's ties, so it is not absent while that is inactive.
     pace = volume / unit / (totals(membership.labels, len(living), membership.shares) + TINY)
     is_active = newest.network.degree > 0

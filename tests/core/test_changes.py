@@ -74,7 +74,9 @@ def test_compacting_loses_nothing_and_keeps_the_log_of_the_steps():
     assert len(stored) < 50
     assert stored[:4] == steps[:4]
     for column in ("counts", "amounts"):
-        kept, given = (sum(matrix_of(each.pairs, getattr(each.pairs, column)) for each in side) for side in (stored, steps))
+        kept, given = (
+            sum(matrix_of(each.pairs, getattr(each.pairs, column)) for each in side) for side in (stored, steps)
+        )
         assert kept == pytest.approx(given)
 
 

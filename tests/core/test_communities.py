@@ -39,7 +39,11 @@ def test_divergence_is_relative_entropy():
 @given(labelled_graphs())
 def test_any_fit_has_the_sums_of_its_blocks(case):
     matrix, labels, count = case
-    found, members, degree = fit(Network.of(sparse(matrix)), labels, count), indicator(labels, count), matrix.sum(axis=1)
+    found, members, degree = (
+        fit(Network.of(sparse(matrix)), labels, count),
+        indicator(labels, count),
+        matrix.sum(axis=1),
+    )
     chance = np.outer(degree, degree) * (1 - np.eye(len(matrix))) / max(degree.sum(), 1)
     assert found.volume == pytest.approx(degree @ members)
     assert found.inside == pytest.approx(np.diag(members.T @ matrix @ members))
@@ -79,7 +83,9 @@ def test_the_eigenvalue_is_that_of_the_bethe_hessian_and_its_cut_the_planted_one
     unit = (matrix * (matrix - expected)).sum() / matrix.sum()
     radius = math.sqrt(unit * (degree @ degree / degree.sum() - unit))
     scale = np.sqrt(radius / (radius**2 - unit**2 + unit * degree))
-    assert cuts.eigenvalue[0] == pytest.approx(np.linalg.eigvalsh(scale[:, None] * (matrix - expected) * scale)[-1], 1e-3)
+    assert cuts.eigenvalue[0] == pytest.approx(
+        np.linalg.eigvalsh(scale[:, None] * (matrix - expected) * scale)[-1], 1e-3
+    )
     assert cuts.eigenvalue[0] > 1
     assert sets(cuts.side.astype(int)) == sets(truth)
 

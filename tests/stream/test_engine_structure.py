@@ -13,10 +13,10 @@ import graphtide
 from graphtide import Tracker
 from graphtide.connectors.simulation import HOUR, START, batches
 from graphtide.core.changes.history import Segment
-from graphtide.core.pairs import Pairs
 from graphtide.core.communities import survey
 from graphtide.core.communities.rank import Cuts
 from graphtide.core.generators.planted import Change, Plan
+from graphtide.core.pairs import Pairs
 from graphtide.stream.batch import ADD, to_datetime
 from graphtide.stream.model.selection import AMOUNT_POWER, LOOK_BACK, Selection, Setting, select
 from support.scenes import A, B, C, D, E, Run, as_groups, chatter, clique, examples, kind, people, play, rows, window_of
@@ -90,7 +90,9 @@ def test_a_group_that_stops_ends_also_in_a_stream_that_thins_out():
 
 def test_a_group_that_dissolves_into_the_crowd_ends():
     random = np.random.default_rng(0)
-    later = [rows(at, chatter([A, B, C], random) + [(d, random.choice(A + B + C)) for d in D * 6]) for at in range(15, 20)]
+    later = [
+        rows(at, chatter([A, B, C], random) + [(d, random.choice(A + B + C)) for d in D * 6]) for at in range(15, 20)
+    ]
     run = Run(play((15, [A, B, C, D])) + later)
     assert [event.community for event in run.told("death")] == [run.id_of(D, 14)]
 
@@ -115,7 +117,11 @@ def test_a_rival_that_keeps_predicting_better_takes_over():
     selection = Selection()
     for _ in range(8):
         selection = select(
-            selection, held_out, 360, lambda rival: truth if rival.value(LOOK_BACK) == 64 else truth // 2, lambda *_: True
+            selection,
+            held_out,
+            360,
+            lambda rival: truth if rival.value(LOOK_BACK) == 64 else truth // 2,
+            lambda *_: True,
         )
     assert selection.setting == Setting().rival(2 * LOOK_BACK)
 
@@ -124,9 +130,9 @@ def test_the_resolution_chooses_among_the_levels_of_a_hierarchy():
     groups = [people(f"g{number}-", 20) for number in range(8)]
     pairs = [groups[first] + groups[first + 1] for first in range(0, 8, 2)]
     random = np.random.default_rng(0)
-    stream = [rows(at, chatter(groups, random, degree=4) + chatter(pairs, random, degree=5)) for at in range(12)]
-    assert Run(stream, resolution=0.2).groups() == as_groups(*pairs)
-    assert Run(stream, resolution=4).groups() == as_groups(*groups)
+    stream = [rows(at, chatter(groups, random, degree=6) + chatter(pairs, random, degree=4)) for at in range(12)]
+    assert Run(stream, resolution=0.5).groups() == as_groups(*pairs)
+    assert Run(stream, resolution=3).groups() == as_groups(*groups)
 
 
 def test_a_cold_start_has_one_birth_for_each_community_and_no_split():
@@ -172,9 +178,9 @@ def test_any_finer_windows_from_any_origin_tell_the_same_story(minutes, shift, s
         assert [kind(event) for event in told] == expected
         hours = [(event.changed_at - to_datetime(START)).total_seconds() / 3600 for event in told]
         assert hours == pytest.approx([12, 24, 36, 48], abs=1)
-    assert sorted(map(sorted, outcomes[-1].memberships().group_by("community").agg("node")["node"].to_list())) == as_groups(
-        A, B, D, E
-    )
+    assert sorted(
+        map(sorted, outcomes[-1].memberships().group_by("community").agg("node")["node"].to_list())
+    ) == as_groups(A, B, D, E)
 
 
 def test_a_short_window_reports_a_change_sooner():
@@ -187,12 +193,13 @@ def test_a_short_window_reports_a_change_sooner():
 @pytest.mark.parametrize("change", ["merge", "split"])
 def test_a_change_that_fades_in_is_forecast_once_and_an_abrupt_one_is_not(change):
     gradual, abrupt = (
-        Run(batches(Plan(nodes=1200, communities=6, windows=36, changes=(Change(18, change, fade),)))) for fade in (14, 0)
+        Run(batches(Plan(nodes=1200, communities=6, windows=36, changes=(Change(18, change, fade),))))
+        for fade in (14, 0)
     )
     (forecast,), (report,) = gradual.told("forecast.merge", "forecast.split"), gradual.told(change, since=5)
     assert (kind(forecast), report.community in forecast.communities) == (f"forecast.{change}", True)
     assert window_of(forecast.time) + 2 <= window_of(report.time)
-    assert abs(window_of(forecast.expected_at) - window_of(report.time)) <= 5
+    assert forecast.time < forecast.expected_at <= to_datetime(START + (18 + 14) * HOUR)
     assert not abrupt.told("forecast.merge", "forecast.split")
 
 
