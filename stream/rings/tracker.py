@@ -20,7 +20,7 @@ from graphtide.stream.rings.pool import WindowPool
 from graphtide.stream.rings.stored import StoredRing, StoredRings
 from graphtide.stream.rings.values import Ring, RingMove
 
-THRESHOLD = 12.0  # nats: the evidence that makes a score of 1, and that ends a ring
+THRESHOLD = 9.0  # nats: the evidence that makes a score of 1, and that ends a ring
 MARKED_RISE = 1.5  # of the score, before it is reported again
 MOST_OPEN, MOST_FOUND = 100, 8  # rings at once, and new ones in a step
 
