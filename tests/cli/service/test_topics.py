@@ -311,6 +311,6 @@ def test_a_partition_that_is_added_is_read(serve):
     worker.until(service.drained)
     with service.broker.admin() as admin:
         admin.create_partitions({service.input: 2})
-    worker.says("Reading", 2)
+    worker.says("Reading all", 2)
     publish_edges(service.address, [edges[4000:]], edges_per_record=5)
     service.expect(worker, undisturbed(edges))
