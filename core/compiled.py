@@ -43,9 +43,6 @@ def inline_kernel(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(**_OPTIONS, _nrt=False, forceinline=True)(function))
 
 
-tight, inner = no_alloc_kernel, inline_kernel
-
-
 def _cached(function: Function, allocates: bool) -> Function:
     with global_compiler_lock:  # two threads may be importing kernels
         compiled = numba.njit(**_OPTIONS, _nrt=allocates)(function)

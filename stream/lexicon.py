@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from graphtide.core.arrays import Ints, Nodes
-from graphtide.core.compiled import inner, tight
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.graph import NOWHERE
 
 VIEW, WORD, INLINE = 16, 8, 12  # bytes
@@ -100,7 +100,7 @@ def _word_at(typing: Any, address: Any) -> Any:
     return types.int64(types.int64), load
 
 
-@inner
+@inline_kernel
 def _spelling(strings: _Strings, row: int) -> tuple[int, int, int]:
     """The head of a row's view, and the addresses of the first and the last word of its text. These may overlap."""
     view = strings.views + VIEW * row
@@ -112,13 +112,13 @@ def _spelling(strings: _Strings, row: int) -> tuple[int, int, int]:
     return head, first, first + (head & LOW_HALF) - WORD
 
 
-@inner
+@inline_kernel
 def _stir(state: int, word: int, secret: int) -> int:
     state = (state ^ word) * secret
     return (state ^ state >> 32 & LOW_HALF) * secret
 
 
-@inner
+@inline_kernel
 def _hash(head: int, first: int, last: int, secret: int) -> int:
     state = _stir(secret, head, secret)
     while first < last:
@@ -127,7 +127,7 @@ def _hash(head: int, first: int, last: int, secret: int) -> int:
     return _stir(state, _word_at(last), secret) >> 32 & LOW_HALF
 
 
-@inner
+@inline_kernel
 def _is_entry(words: Ints, entry: int, head: int, first: int, last: int) -> bool:
     if words[entry + HEAD] != head:
         return False
@@ -139,7 +139,7 @@ def _is_entry(words: Ints, entry: int, head: int, first: int, last: int) -> bool
     return words[entry] == _word_at(last)  # type: ignore[no-any-return]
 
 
-@inner
+@inline_kernel
 def _slot(table: _Table, hashed: int, head: int, first: int, last: int) -> int:
     """The slot that has a string, or the free one in which it belongs."""
     mask = table.slots.size - 1
@@ -149,7 +149,7 @@ def _slot(table: _Table, hashed: int, head: int, first: int, last: int) -> int:
     return slot
 
 
-@tight
+@no_alloc_kernel
 def _learn(table: _Table, strings: _Strings, resume: int, start: int, known: int, codes: Nodes, firsts: Nodes) -> int:
     """Returns the row at which it stopped, which is short of the end if the table is full."""
     slots, words, used, secret = table
@@ -170,7 +170,7 @@ def _learn(table: _Table, strings: _Strings, resume: int, start: int, known: int
     return strings.length
 
 
-@tight
+@no_alloc_kernel
 def _find(table: _Table, strings: _Strings, codes: Nodes) -> None:
     for row in range(strings.length):
         head, first, last = _spelling(strings, row)
@@ -178,7 +178,7 @@ def _find(table: _Table, strings: _Strings, codes: Nodes) -> None:
         codes[row] = table.words[entry + CODE] if entry else NOWHERE
 
 
-@tight
+@no_alloc_kernel
 def _reseat(old_slots: NDArray[np.uint32], table: _Table) -> None:
     mask = table.slots.size - 1
     for entry in old_slots:
@@ -189,7 +189,7 @@ def _reseat(old_slots: NDArray[np.uint32], table: _Table) -> None:
             table.slots[slot] = entry
 
 
-@tight
+@no_alloc_kernel
 def _longest(views: int, length: int) -> int:
     most = 0
     for row in range(length):

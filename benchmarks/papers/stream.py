@@ -8,25 +8,19 @@ from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from benchmarks.papers import senate
 from benchmarks.papers.results import Result, misplaced
 from graphtide.connectors import simulation
-from graphtide.core.arrays import Floats
 from graphtide.core.generators.papers import MODELS
 from graphtide.core.generators.planted import Change, Plan
 from graphtide.core.generators.series import Series
 from graphtide.core.geometry import linear, log_euclidean
 from graphtide.core.geometry.series import Geometry
-from graphtide.core.graph import Graph
 from graphtide.core.phases.decomposition import complete, low_rank_parts
 from graphtide.core.phases.tuning import choose_alpha
 from graphtide.stream import events
-from graphtide.stream.model.course import Course
-from graphtide.stream.model.course.forecasts import Forecaster
-from graphtide.stream.model.course.pairs import MERGE
-from graphtide.stream.model.course.ramps import RULES
+from graphtide.stream.model import forecasts as forecasting
 from graphtide.stream.outcome import Outcome
 from graphtide.stream.tracker import Tracker
 
@@ -63,31 +57,14 @@ def _warnings(fade: int) -> str:
     return f"{len(leads)} of {2 * len(SEEDS)}; {np.mean(leads):.1f}; {np.abs(errors).mean():.1f}"
 
 
-def _arrival_error(shape: Callable[[Floats], Floats]) -> str:
-    """Two of four communities merge, with their mixing following `shape` over 16 windows and known exactly."""
-    levels = shape(np.clip(np.arange(-20, 17) / 16, 0, 1))
-    arrival, errors = int((levels >= RULES[MERGE].arrival).argmax()), []
-    for seed in range(40):
-        course, rng = Course(), np.random.default_rng(seed)
-        for step, level in enumerate(levels):
-            rates = 25 + 1000 * np.eye(4)
-            rates[:2, :2] = 525 * np.array([[2 - level, level], [level, 2 - level]])
-            counts = rng.poisson(np.kron(rates, np.ones((2, 2))) / 4)
-            predictions = course.observe(np.arange(4), Graph.of(csr_array(counts + counts.T)))[1]
-            errors += [step + prediction.ahead - arrival for prediction in predictions]
-    return f"{len(errors)} of 40; {np.abs(errors).mean():.1f}"
-
-
 def forecasts(plots: Path) -> Iterator[Result]:
     trials: dict[str, Callable[[], str]] = {
         "Fade of 12 windows: warned; windows of notice; error of `expected_at`": lambda: _warnings(12),
         "Fade of 24 windows: the same": lambda: _warnings(24),
-        "Flows alone, even rise: forecast; error in windows": lambda: _arrival_error(lambda t: 0.05 + 0.95 * t),
-        "Flows alone, compounding rise: the same": lambda: _arrival_error(lambda t: 0.05 ** (1 - t)),
     }
     for subject, trial in trials.items():
         for name, geometry in RIVALS.items():
-            with patch.object(Forecaster, "geometry", geometry):
+            with patch.object(forecasting, "GEOMETRY", geometry):
                 yield Result(f"{subject}, {name}", "", trial())
     still = {
         "daily swing, spam and turnover": replace(PLAN, daily_swing=0.7, spam=0.04, turnover=0.005),
