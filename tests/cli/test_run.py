@@ -255,7 +255,7 @@ def test_a_live_pipe_is_tracked_as_it_comes_and_sigterm_ends_it(path, edges, tmp
         process.stdin.write(path.read_bytes())
         process.stdin.flush()
         wait_until(lambda: out.exists() and out.stat().st_size)
-        process.stdin.write(path.read_bytes().splitlines(keepends=True)[0])
+        process.stdin.write(path.read_bytes().splitlines(keepends=True)[0].replace(b"2024-", b"2023-"))
         process.stdin.flush()
         wait_until(lambda: letters.stat().st_size)
         process.send_signal(signal.SIGTERM)
