@@ -1,5 +1,6 @@
 """Who is where, as it is published."""
 
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -61,9 +62,10 @@ class Listing(NamedTuple):
     def places_of(self, is_wanted: Bools) -> dict[str, list[str]]:
         """Where each of these nodes is listed, its community first."""
         nodes = np.flatnonzero(is_wanted)
+        labels = self.labels[nodes[: nodes.searchsorted(self.labels.size)]].tolist()  # newcomers have none yet
         places = {
-            node: [community_name(identity)] * (identity != NOWHERE)
-            for node, identity in zip(nodes.tolist(), self._identities(is_wanted.size)[nodes].tolist(), strict=True)
+            node: [] if label == NOWHERE else [community_name(self.ids[label])]
+            for node, label in zip_longest(nodes.tolist(), labels, fillvalue=NOWHERE)
         }
         for name, members in self.overlapping.items():
             for node in members[is_wanted[members]].tolist():

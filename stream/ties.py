@@ -11,6 +11,7 @@ from graphtide.core.arrays import Bools, Ints
 from graphtide.core.compiled import no_alloc_kernel
 from graphtide.core.pairs import Pairs, directed_ends, ends
 
+_BLOCK = 512
 TIES = pl.Schema({"source": pl.String, "target": pl.String, "count": pl.Int64, "amount": pl.Float64})
 
 
@@ -73,11 +74,15 @@ def _select(spans: list[Span], nodes: pl.Series | None, least: int) -> Selection
     names, parts = spans[-1].names, [span.pairs for span in spans]
     is_wanted = np.ones(len(names), np.bool_) if nodes is None else among(names, nodes).to_numpy(writable=True)
     if nodes is not None:
-        room = np.empty(max(pairs.keys.size for pairs in parts), np.int64)
-        beyond = np.flatnonzero(is_wanted).max(initial=-1) + 1 << 32  # keys are in order of their lower ends
-        places = (
-            room[: _find(pairs.keys[: pairs.keys.searchsorted(beyond)], is_wanted, least, room)] for pairs in parts
-        )
+        room, wanted = np.empty(max(pairs.keys.size for pairs in parts), np.int64), np.flatnonzero(is_wanted)
+        beyond = wanted.max(initial=-1) + 1 << 32  # keys are in order of their lower ends
+
+        def find(keys: Ints) -> int:
+            if wanted.size == least == 1:
+                return _find_one(keys, wanted[0], room)
+            return _find(keys, is_wanted, least, room)
+
+        places = (room[: find(pairs.keys[: pairs.keys.searchsorted(beyond)])] for pairs in parts)
         parts = [Pairs(keys[at], counts[at], sums[at]) for (keys, counts, sums), at in zip(parts, places, strict=True)]
     return Selection(spans[-1], Pairs(*map(np.concatenate, zip(*parts, strict=True))), is_wanted)
 
@@ -91,4 +96,21 @@ def _find(keys: Ints, is_wanted: Bools, least: int, places: Ints) -> int:
         if np.int8(is_wanted[np.uint64(low)]) + np.int8(is_wanted[np.uint64(high)]) >= least:
             places[count] = place
             count += 1
+    return count
+
+
+@no_alloc_kernel
+def _find_one(keys: Ints, node: int, places: Ints) -> int:
+    """The same for the pairs of one node. A block without any is passed over with vector instructions."""
+    count = 0
+    for first in range(0, keys.size, _BLOCK):
+        block, hits = keys[first : first + _BLOCK], 0
+        for key in block:
+            low, high = ends(key)
+            hits += (low == node) | (high == node)
+        for place in range(block.size if hits else 0):
+            low, high = ends(block[place])
+            if low == node or high == node:
+                places[count] = first + place
+                count += 1
     return count

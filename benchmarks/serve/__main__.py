@@ -20,7 +20,7 @@ WARM_WINDOWS = 6
 
 
 def trial(stored, batches, rate, kinds, idle_seconds=0):
-    """Seconds of tracking by the clock and by the tracker's own thread, and the latencies."""
+    """Seconds of tracking by the clock and by the tracker's own thread, the latencies, and the process's seconds."""
     tracker, context = Tracker.restore(stored), multiprocessing.get_context("spawn")
     with closing(Server(Access("0"), Attributes(), "")) as server:
         server.graphs.add(tracker)
@@ -36,13 +36,13 @@ def trial(stored, batches, rate, kinds, idle_seconds=0):
                 target=client, args=(server.url.removeprefix("http://"), paths, rate, stop, results)
             ).start()
             results.get()
-        clock, thread = time.perf_counter(), time.thread_time()
+        clock, thread, process = time.perf_counter(), time.thread_time(), time.process_time()
         for batch in batches:
             tracker.feed(batch)
         time.sleep(idle_seconds)
         clock, thread = time.perf_counter() - clock, time.thread_time() - thread
         stop.set()
-        return clock, thread, results.get() if rate else []
+        return clock, thread, results.get() if rate else [], time.process_time() - process
 
 
 def tell(state, latencies):
@@ -63,7 +63,9 @@ def main():
     for batch in batches[:WARM_WINDOWS]:
         tracker.feed(batch)
     stored, batches = tracker.save(), batches[WARM_WINDOWS:]
-    tell("Idle tracker", trial(stored, [], options.rate, options.kinds, idle_seconds=8)[2])
+    _, _, latencies, spent = trial(stored, [], options.rate, options.kinds, idle_seconds=8)
+    tell("Idle tracker", latencies)
+    print(f"Processor time of a request: {1000 * spent / len(latencies):.1f} ms")
     rounds = [
         [trial(stored, batches, rate, options.kinds) for rate in (0, options.rate)] for _ in range(options.rounds)
     ]
