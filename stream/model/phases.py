@@ -17,7 +17,7 @@ from graphtide.stream.model.membership import SPANS
 from graphtide.stream.model.quantiles import Recent, quantile, with_value
 
 BLOCKS = 24  # in a table; more communities than this share blocks
-LEAST_STRENGTH = 1.5  # times the noise edge
+LEAST_STRENGTH = 1.7  # times the noise edge
 SHORTEST_PHASE = 32.0  # ties a node, in the burstiest streams
 UNUSUAL = 2.0  # times the strength that is usual for the stream, which a phase change must have
 

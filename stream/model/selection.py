@@ -12,6 +12,7 @@ import numpy as np
 from graphtide.core.arrays import Floats, Nodes
 from graphtide.core.changes.history import EVIDENCE_POWER, Segments, Weighting, recall
 from graphtide.core.communities.model import TINY, Network, count_of, fit
+from graphtide.stream.model.quantiles import RECENT
 
 LADDERS = (
     (16.0, 64.0, 256.0, 1024.0, 4096.0),  # look-back, in ties a node
@@ -73,7 +74,9 @@ def select(
     neighbours = enumerate(map(setting.rival, range(len(records))))
     rivals = [(number, rival) for number, rival in neighbours if rival and differs(number // 2, rival)]
     # Trials thin out with age, and are never more than the budget pays for.
-    credit += min(len(records) / math.sqrt(1 + refits / len(records)) / 2, TRIAL_BUDGET / (ties + 1))
+    credit += min(
+        len(records) / math.sqrt(1 + refits / len(records)) / max(2, refits / RECENT), TRIAL_BUDGET / (ties + 1)
+    )
     if credit < len(rivals) or not rivals:
         return selection._replace(refits=refits + 1, credit=min(credit, len(records)))
     labels = refit(setting)
