@@ -63,6 +63,11 @@ class Fit(NamedTuple):
         return self.inside / (self.volume + TINY)
 
     @property
+    def excess_cohesion(self) -> Floats:
+        """0 at chance, and 1 if no tie leaves."""
+        return (self.inside - self.chance) / (self.volume - self.chance + TINY)
+
+    @property
     def confidence(self) -> Floats:
         """From 0 to 1, and one half where a community gains just what it costs."""
         worth = (self.gain / (self.cost + 1)) ** 2

@@ -104,7 +104,12 @@ def new_groups(survey: Survey, among: Bools) -> Nodes:
     groups = np.maximum(relax(network, both.labels, both.rates, among, Inertia()) - survey.count, NOWHERE)
     model = fit(network, groups, count_of(groups))
     has_cycles = model.ties >= np.minimum(LEAST_TIES, (model.size - 1) / 2) * model.size
-    return only(groups, (model.size >= criteria.min_size) & has_cycles & (model.gain > model.cost + criteria.margin))
+    is_real = (model.size >= criteria.min_size) & has_cycles & (model.gain > model.cost + criteria.margin)
+    if is_real.any():
+        # Those whom no community talks to are left with each other, and in time that is significant.
+        usual = np.median(np.append(survey.model.excess_cohesion, model.excess_cohesion[is_real]))
+        is_real &= (2 * model.excess_cohesion >= usual) | (model.inside >= 3 * model.chance)
+    return only(groups, is_real)
 
 
 def _toll(survey: Survey) -> float:

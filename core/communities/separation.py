@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import kl_div, rel_entr, xlogy
 
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.model import LEAST_BACKGROUND, TINY, Fit, Network
@@ -24,6 +23,11 @@ class Separation(NamedTuple):
 
 
 NO_SEPARATION = Separation._make(np.empty((len(Separation._fields), 0)))
+
+
+def _log_ratio(seen: Floats, expected: Floats) -> Floats:
+    """seen·ln(seen / expected). SciPy has it, but importing that would add a third to a small file's run."""
+    return seen * np.log(np.maximum(seen, TINY) / expected)
 
 
 def mixed_weight(between: Floats, first_inside: Floats, second_inside: Floats) -> Floats:
@@ -54,7 +58,7 @@ def separate(
     own = np.minimum(between / (chance + TINY), usual)
     background = np.where(elsewhere_chance < chance / 4, own, elsewhere / np.maximum(elsewhere_chance, TINY))
     apart = np.minimum(np.maximum(background, LEAST_BACKGROUND) * chance, mixed)
-    gain = rel_entr(between, mixed + TINY) + rel_entr(
+    gain = _log_ratio(between, mixed + TINY) + _log_ratio(
         np.maximum(within / 2 - between, 0), np.maximum(within / 2 - mixed, TINY)
     )
     unit = (dispersion[0] * volume[0] + dispersion[1] * volume[1]) / (volume[0] + volume[1] + TINY) + TINY
@@ -66,9 +70,9 @@ def separate(
         affinity=between / (chance + TINY),
         closeness=(between - apart + TINY) / (mixed - apart + TINY),
         gain=np.where(between < mixed, gain / unit, 0.0),
-        excess=np.where(between > apart, kl_div(between, apart + TINY) / unit, 0.0),
+        excess=np.where(between > apart, (_log_ratio(between, apart + TINY) - between + apart) / unit, 0.0),
         is_mutual=2 * np.minimum(*kept) >= np.maximum(*kept),
-        cost=-xlogy(size[0], size[0] / members) - xlogy(size[1], size[1] / members),
+        cost=-_log_ratio(size[0], members) - _log_ratio(size[1], members),
     )
 
 

@@ -38,6 +38,7 @@ _OWN, _BUSY, _BUSY_ELSEWHERE, _SETTLED = range(2, 6)
 # The key is that of the pair's forward direction. Forward and backward count steps, and fade.
 TIE = np.dtype([("key", "i8"), ("last", "i4"), ("forward", "f4"), ("backward", "f4"), ("lead", "f4")])
 Ties = NDArray[np.void]
+_PAST_ALL_KEYS = 2**63 - 1  # a kernel that calls np.iinfo imports SciPy when it loads
 
 
 class Past(NamedTuple):
@@ -143,7 +144,7 @@ def _merge(
     """Fill `new` with the old ties and the step's, count who repeated, and note each key's class and place."""
     at = place = count = 0
     while at < old.size or place < keys.size:
-        key = keys[place] & ~1 if place < keys.size else np.iinfo(np.int64).max
+        key = keys[place] & ~1 if place < keys.size else _PAST_ALL_KEYS
         kind = _NEW
         while at < old.size and old[at]["key"] <= key:
             tie = old[at]

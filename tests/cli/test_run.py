@@ -15,6 +15,7 @@ import pytest
 from graphtide.cli.main import main
 from graphtide.connectors.simulation import batches
 from graphtide.core.generators.planted import Change, Plan
+from graphtide.core.generators.planted.rings import Ring
 from graphtide.stream.progress import as_json_lines
 from support import needs
 from support.broker import wait_until
@@ -225,6 +226,7 @@ def test_the_published_schema_is_current_and_holds_every_event(run, tmp_path, ca
     plans = [
         Plan(windows=130, change_every=12),
         Plan(windows=70, changes=(Change(15, "merge", 12), Change(45, "split", 12))),
+        Plan(windows=60, rings=(Ring(20, size=12, length=12, chance=0.4),)),
     ]
     parts = [pl.concat(batches(plan)).with_columns(graph=pl.lit(str(index))) for index, plan in enumerate(plans)]
     graphs = run(write(pl.concat(parts), tmp_path / "edges.jsonl"), "--window=1h", "--seed=n1", "--seed=nobody")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from support.edges import START, save, stream
+from support.edges import save, stream
 
 RUN = [sys.executable, "-m", "graphtide", "run"]
 TABLE = stream()
@@ -62,7 +62,7 @@ def test_events_come_out_while_standard_input_is_still_open():
         process.stdin.write(TABLE[:4000].write_ndjson())
         process.stdin.flush()
         assert json.loads(process.stdout.readline())["type"] == "community.birth"
-        _, account = process.communicate(json.dumps({"source": "a", "target": "b", "time": START}))
+        _, account = process.communicate(json.dumps({"source": "a", "target": "b", "time": "2023-01-01T00:00:00Z"}))
     assert "4,000 accepted, 1 late" in account
 
 
