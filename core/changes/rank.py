@@ -50,11 +50,14 @@ def difference(tables: Floats, span: int, dispersion: float, contrast: float, fi
 
 def _deviations(seen: Floats, exposure: Floats, span: int, dispersion: float, contrast: float) -> Floats:
     """The root of a count has the same variance whatever its mean (Anscombe). The larger sample is scaled down."""
-    counts, exposures, squares, freedom = [], [], 0.0, 0.0
-    for side in (slice(span), slice(span, None)):
-        counts.append(seen[side].sum(axis=0))
-        exposures.append(exposure[side].sum(axis=0) + TINY)
-        expected = exposure[side] * (counts[-1] / exposures[-1])
+    sides = slice(span), slice(span, None)
+    counts, exposures = (
+        [seen[side].sum(axis=0) for side in sides],
+        [exposure[side].sum(axis=0) + TINY for side in sides],
+    )
+    squares = freedom = 0.0
+    for side in (slice(span - 1), slice(span, None)):  # the change may lie inside the segment between them
+        expected = exposure[side] * (seen[side].sum(axis=0) / (exposure[side].sum(axis=0) + TINY))
         squares += ((seen[side] - expected) ** 2 / (expected + dispersion)).sum(axis=0)
         freedom += np.maximum((expected / (expected + dispersion)).sum(axis=0) - 1, 0)
     unit = np.maximum((squares + PRIOR_SEGMENTS * dispersion) / (freedom + PRIOR_SEGMENTS), dispersion)

@@ -31,7 +31,7 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
         if (chosen := closest_pairs(pairs, has_faded | (pairs.closeness > criteria.merge_above))).any():
             survey = survey.of(merged(survey.labels, pairs.first[chosen], pairs.second[chosen]))
             continue
-        kept = (survey.model.gain + criteria.margin > TO_LAST * survey.model.cost) | (
+        kept = ((survey.model.ties > 0) & (survey.model.gain + criteria.margin > TO_LAST * survey.model.cost)) | (
             totals(survey.labels[asleep], survey.count) > 0
         )
         survey = survey.of(

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+from bisect import bisect
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,7 @@ from graphtide.stream.model.step import Step
 from graphtide.stream.outcome import Window
 
 LEADERS, CORE_LEADERS, TIES_PER_NEWCOMER = 10, 3, 3  # lengths of lists
+SPARE_CHARACTERS = 2000  # that a Kafka record has room for when a seed's other lists hold the longest names
 MOST_POLARIZED = 1e6  # stands for "no weight between communities at all", which JSON has no number for
 PLAIN: dict[str, type[AnyEvent]] = {"birth": events.Birth, "death": events.Death, "resurgence": events.Resurgence}
 RESIZES: dict[str, type[AnyEvent]] = {"growth": events.Growth, "contraction": events.Contraction}
@@ -105,7 +108,7 @@ class EventBuilder:
             confidence=round(move.confidence, 4),
             seen=move.now.is_seen,
             rings=move.now.rings[:LIST_LIMIT],
-            closest=self._names.spell(move.now.ranked[move.nodes.size :][:LIST_LIMIT]),
+            closest=_fitting(self._names.spell(move.now.ranked[move.nodes.size :][:LIST_LIMIT])),
             ties=self._ties_that_drew(move, survey.network.graph),
             **self._comings_and_goings(move.before, move.now.reported),
         )
@@ -182,6 +185,10 @@ class EventBuilder:
             nodes=self.spell(nodes),
             node_count=nodes.size,
         )
+
+
+def _fitting(names: tuple[str, ...]) -> tuple[str, ...]:
+    return names[: bisect(list(accumulate(map(len, names))), SPARE_CHARACTERS)]
 
 
 def _names_of(ids: tuple[int, ...]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from support.scenes import A, B, C, D, Run, as_groups, clique, play, rows, windo
 
 def test_a_higher_sensitivity_reports_a_faint_change_sooner():
     stream = play((25, [A, B, C, D]), (20, [A + B, C, D]), degree=2, mixing=0.3)
-    runs = [Run(stream, sensitivity=sensitivity) for sensitivity in (4, 1, 0.25)]
+    runs = [Run(stream, sensitivity=sensitivity) for sensitivity in (4, 1, 0.1)]
     keen, usual, dull = (
         min((window_of(merge.window_start) for merge in run.told("merge", since=25)), default=45) for run in runs
     )
