@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Tracker(tracker.Tracker, Asking):
     """Follows the communities of a stream, with one independent graph for each value of `graph`.
 
-    `window` is the length of a snapshot. It closes once an event `lateness` past its end has come; the default is a
+    `window` is the length of a snapshot. It closes once most rows are `lateness` past its end; the default is a
     tenth of a window. `seeds` are nodes, or a mapping from names to sets of nodes, whose communities are followed.
     The events do not depend on how the stream is cut into batches.
 

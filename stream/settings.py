@@ -16,7 +16,7 @@ class Seed(msgspec.Struct, frozen=True):
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     seeds: tuple[Seed, ...] = ()
-    only_seeds: bool = False  # skip the whole-graph work
+    only_seeds: bool = False  # report no other communities, and no rings
     sensitivity: float = 1.0  # 2 asks for half the evidence before a report, 0.5 for twice as much
     min_size: int = 5  # the smallest community worth reporting
     resolution: float = 1.0  # 2 asks for finer communities than the stream suggests, 0.5 for coarser ones

@@ -1,7 +1,7 @@
 import json
 from functools import cache
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from graphtide.connectors.kafka.decoding import RecordDecoder
@@ -100,6 +100,7 @@ OBJECTS = st.fixed_dictionaries(
         max_size=5,
     )
 )
+@example([b'{"source": "a", "target": "b", "graph": true}', b'{"source": "a", "target": "b", "graph": 1e+30}'])
 def test_every_record_is_accounted_for_and_read_the_same_in_any_batch(payloads):
     def fates(batch):
         edges, record, rejects = decode(batch)
