@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Nodes
+from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.louvain import louvain
-from graphtide.core.communities.model import TINY, count_of, fit
+from graphtide.core.communities.model import TINY, Fit, count_of, fit
 from graphtide.core.communities.moves import MOST_SWEEPS, Inertia, relax
 from graphtide.core.communities.separation import Separation
 from graphtide.core.communities.survey import Survey
@@ -31,9 +31,7 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
         if (chosen := closest_pairs(pairs, has_faded | (pairs.closeness > criteria.merge_above))).any():
             survey = survey.of(merged(survey.labels, pairs.first[chosen], pairs.second[chosen]))
             continue
-        kept = ((survey.model.ties > 0) & (survey.model.gain + criteria.margin > TO_LAST * survey.model.cost)) | (
-            totals(survey.labels[asleep], survey.count) > 0
-        )
+        kept = _lasts(survey) | (totals(survey.labels[asleep], survey.count) > 0)
         survey = survey.of(
             only(survey.labels, kept := kept & (totals(survey.labels, survey.count) >= criteria.min_size))
         )
@@ -106,10 +104,20 @@ def new_groups(survey: Survey, among: Bools) -> Nodes:
     has_cycles = model.ties >= np.minimum(LEAST_TIES, (model.size - 1) / 2) * model.size
     is_real = (model.size >= criteria.min_size) & has_cycles & (model.gain > model.cost + criteria.margin)
     if is_real.any():
-        # Those whom no community talks to are left with each other, and in time that is significant.
-        usual = np.median(np.append(survey.model.excess_cohesion, model.excess_cohesion[is_real]))
-        is_real &= (2 * model.excess_cohesion >= usual) | (model.inside >= 3 * model.chance)
+        is_real &= _stands_out(model, np.append(survey.model.excess_cohesion, model.excess_cohesion[is_real]), 1.0)
     return only(groups, is_real)
+
+
+def _lasts(survey: Survey) -> Bools:
+    model = survey.model
+    pays = (model.ties > 0) & (model.gain + survey.criteria.margin > TO_LAST * model.cost)
+    return pays & _stands_out(model, model.excess_cohesion, TO_LAST) if survey.count else pays
+
+
+def _stands_out(model: Fit, cohesions: Floats, strictness: float) -> Bools:
+    """Those whom no community talks to are left with each other, and in time that is significant. They are none."""
+    is_cohesive: Bools = 2 * model.excess_cohesion >= strictness * np.median(cohesions)
+    return is_cohesive | (model.inside >= 3 * model.chance)
 
 
 def _toll(survey: Survey) -> float:
