@@ -86,11 +86,15 @@ def detect(recent: Survey, past: Past, overfit: float) -> tuple[Survey, Changes]
     return recent, changes
 
 
-def date_births(before: Nodes, after: Nodes, past: Past) -> Changes:
-    """The onset of each community in `after` whose members were mostly in none `before`, however it was found."""
+def newborn(before: Nodes, after: Nodes) -> Bools:
+    """The communities in `after` whose members were mostly in none `before`."""
     count = count_of(after)
-    is_new = 2 * totals(after[before == NOWHERE], count) > totals(after, count)
-    if not is_new.any():
+    return 2 * totals(after[before == NOWHERE], count) > totals(after, count)
+
+
+def date_births(before: Nodes, after: Nodes, past: Past) -> Changes:
+    """The onset of each newborn community, however it was found."""
+    if not (is_new := newborn(before, after)).any():
         return Changes.none(after.size)
     born = only(after, is_new)
     steps = past.formation_steps(born, int(np.count_nonzero(is_new)))

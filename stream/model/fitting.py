@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes
-from graphtide.core.changes.detection import Changes, Past, date_births, detect
+from graphtide.core.changes.detection import Changes, Past, date_births, detect, newborn
 from graphtide.core.changes.history import DATING, Segments
 from graphtide.core.communities.model import TINY, Network, count_of
 from graphtide.core.communities.proposals import refine, with_fringe
 from graphtide.core.communities.restart import adopt_better, from_nothing
 from graphtide.core.communities.survey import Survey
-from graphtide.core.graph import NOWHERE, overlaps
+from graphtide.core.graph import NOWHERE, only, overlaps, per_node
 from graphtide.stream.model.membership import SPANS, Findings, Surveyor, forgetting
 from graphtide.stream.model.selection import (
     AMOUNT_POWER,
@@ -71,6 +71,14 @@ def fit_memory(
     if overdue >= max(survey.network.graph.weights.size / TRIAL_BUDGET, 1):
         survey, restarted_at = _restart(survey, asleep), store.traffic
         survey, onsets = _recur(model, memory, survey, onsets, asleep, surveyor)
+
+    # A group that one span proposed must still pay for itself once its boundary has settled.
+    if (is_unsure := newborn(model.membership.labels, survey.labels) & (survey.model.gain < survey.model.cost)).any():
+        stands = ~per_node(is_unsure, survey.labels, False)
+        changes, survey = (
+            Changes(changes.span * stands, changes.evidence * stands),
+            survey.of(only(survey.labels, ~is_unsure)),
+        )
 
     network, fit = survey.network, survey.model
     # A node with no tie left keeps its last share, so that its absence still counts.
