@@ -26,9 +26,11 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         return column
     if column.dtype.is_float():  # pandas turns whole numbers into floats wherever one is missing
-        column = column.fill_nan(None).set(pl.Series(rounded(column)), None)
+        column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
-        return whole.cast(pl.String).zip_with((whole == column).fill_null(False), column.cast(pl.String))
+        texts = whole.cast(pl.String).zip_with((whole == column).fill_null(False), column.cast(pl.String))
+        huge = np.flatnonzero(rounded(column))  # null would read as "not given"
+        return texts.scatter(huge, [f"{value:.0f}" for value in column.gather(huge)]) if huge.size else texts
     if column.dtype == pl.Binary:
         distinct = column.drop_nulls().unique()
         return column.replace_strict(distinct, list(map(from_bytes, distinct)), default=None, return_dtype=pl.String)

@@ -120,8 +120,6 @@ def convert(rows: Rows, options: ReadOptions, fallback_times: Ints | None = None
     rest = [ends[1], pl.Series("time", times), pl.Series("weight", weights), pl.Series("op", ops)]
     if "graph" in columns and columns["graph"].null_count() < count:
         graph = names.as_text(columns["graph"]).alias("graph")
-        if (huge := np.flatnonzero(names.rounded(columns["graph"]))).size:  # or they would join the default graph
-            graph = graph.scatter(huge, [f"{value:.0f}" for value in columns["graph"].gather(huge)])
         rest.append(graph.set(pl.Series(blank), DEFAULT_GRAPH) if (blank := names.blank(graph)).any() else graph)
     edges, rejects = ends[0].to_frame().hstack(rest, in_place=True), rows.rejects
 

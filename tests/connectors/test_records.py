@@ -101,6 +101,7 @@ OBJECTS = st.fixed_dictionaries(
     )
 )
 @example([b'{"source": "a", "target": "b", "graph": true}', b'{"source": "a", "target": "b", "graph": 1e+30}'])
+@example([b'{"source": "a", "target": "b", "op": true}', b'{"source": "a", "target": "b", "op": 1e+30}'])
 def test_every_record_is_accounted_for_and_read_the_same_in_any_batch(payloads):
     def fates(batch):
         edges, record, rejects = decode(batch)
