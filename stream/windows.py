@@ -72,6 +72,8 @@ class Rows:
         """`chosen` is in ascending order."""
         if len(chosen) == len(self):
             return self
+        if not len(chosen):
+            return self.slice(0, 0)
         return Rows(reordered(self.edges, chosen), self.stamps[chosen], lambda rows: self.trace(chosen[rows]))
 
     def filter(self, chosen: Bools) -> "Rows":

@@ -73,17 +73,25 @@ def mixing_series(series: Flows) -> tuple[Floats, Floats]:
     return series.between, 2 * mixed_weight(series.between, series.inside[:, ::2], series.inside[:, 1::2])
 
 
-def detect(recent: Survey, past: Past, overfit: float) -> tuple[Survey, Changes]:
+class Detection(NamedTuple):
+    survey: Survey
+    changes: Changes
+    is_reshaped: bool  # whether communities changed, and not only some of their members
+
+
+def detect(recent: Survey, past: Past, overfit: float) -> Detection:
     """The partition with the changes that the `recent` graph proposes and the past bears out.
 
     A boundary that was fitted to the newest segments alone earns about its cost there for nothing. `overfit` is the
     share of the cost that is held against it.
     """
-    changes = Changes.none(recent.labels.size)
+    changes, is_reshaped = Changes.none(recent.labels.size), False
     for stage in (_merges, _splits, _births, _moves):
         if found := stage(recent, past, overfit):
-            recent, changes, past = recent.of(compact(found[0])[0]), found[1].over(changes), past.after(found[1])
-    return recent, changes
+            labels, count = compact(found[0])
+            is_reshaped |= stage is not _moves or count != recent.count
+            recent, changes, past = recent.of(labels), found[1].over(changes), past.after(found[1])
+    return Detection(recent, changes, is_reshaped)
 
 
 def newborn(before: Nodes, after: Nodes) -> Bools:

@@ -27,7 +27,7 @@ def louvain(network: Network, among: Bools, resolution: float) -> Nodes:
 
 @no_alloc_kernel
 def _move(
-    graph: Graph, degree: Floats, volume: Floats, toll: float, labels: Nodes, frontier: Bools, tally: Tally
+    graph: Graph, degree: Floats, volume: Floats, resolution: float, labels: Nodes, frontier: Bools, tally: Tally
 ) -> None:
     for _ in range(MOST_SWEEPS):
         for node in range(labels.size):
@@ -37,9 +37,9 @@ def _move(
             labels[node] = NOWHERE  # so that its loop counts for no group
             volume[own] -= degree[node]
             met = add_ties(graph, labels, node, tally, 0)
-            best, most = own, tally.weight[own] - toll * degree[node] * volume[own]
+            best, most = own, tally.weight[own] - resolution * degree[node] * volume[own]
             for label in tally.met[:met]:
-                gain = tally.weight[label] - toll * degree[node] * volume[label]
+                gain = tally.weight[label] - resolution * degree[node] * volume[label]
                 if label != NOWHERE and gain > most:
                     best, most = label, gain
                 tally.weight[label] = 0

@@ -14,10 +14,10 @@ MOST_SWEEPS = 8  # later ones move next to nothing
 
 
 class Rates(NamedTuple):
-    """By community: a node gains `reward` for each tie that it has there, and pays `toll` for each due by chance."""
+    """By community: a node gains `log_ratio` for each tie that it has there, and pays `excess` for each due by chance."""
 
-    reward: Floats
-    toll: Floats
+    log_ratio: Floats  # of its affinity to the background
+    excess: Floats  # of its affinity over the background
     volume: Floats
     dispersion: float  # as a share of a node's typical weight
 
@@ -40,7 +40,7 @@ class Preferences(NamedTuple):
 
 def preferences(network: Network, labels: Nodes, rates: Rates) -> Preferences:
     result = Preferences(np.full(labels.size, NOWHERE, np.int32), np.zeros(labels.size), np.zeros(labels.size))
-    _prefer(network, labels, rates, new_tally(rates.reward.size), result)
+    _prefer(network, labels, rates, new_tally(rates.log_ratio.size), result)
     return result
 
 
@@ -59,8 +59,8 @@ def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, inertia
         rates,
         movable,
         movable.copy(),
-        new_tally(rates.reward.size),
-        totals(labels, rates.reward.size),
+        new_tally(rates.log_ratio.size),
+        totals(labels, rates.log_ratio.size),
         inertia,
     )
     return labels
@@ -73,11 +73,11 @@ def _weigh(network: Network, labels: Nodes, rates: Rates, node: int, tally: Tall
     met = add_ties(network.graph, labels, node, tally, 0)
     for_own = 0.0
     if own != NOWHERE:
-        for_own = tally.weight[own] * rates.reward[own] - share * (rates.volume[own] - degree) * rates.toll[own]
+        for_own = tally.weight[own] * rates.log_ratio[own] - share * (rates.volume[own] - degree) * rates.excess[own]
     best, for_best = NOWHERE, -math.inf
     for label in tally.met[:met]:
         if label != own and label != NOWHERE:
-            gain = tally.weight[label] * rates.reward[label] - share * rates.volume[label] * rates.toll[label]
+            gain = tally.weight[label] * rates.log_ratio[label] - share * rates.volume[label] * rates.excess[label]
             if gain > for_best:
                 best, for_best = label, gain
         tally.weight[label] = 0

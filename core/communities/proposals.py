@@ -22,12 +22,14 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
     """Found, move, merge, dissolve and split. A community with a node that is `asleep` is not dissolved."""
     criteria, everyone = survey.criteria, np.ones(asleep.size, np.bool_)
     inertia = Inertia(criteria.margin, TO_LEAVE, criteria.min_size)
+    may_found = True
     for _ in range(MOST_SWEEPS):
-        groups = new_groups(survey, survey.labels == NOWHERE)
-        survey = survey.of(founded(survey.labels, groups))
+        if may_found:
+            groups = new_groups(survey, survey.labels == NOWHERE)
+            survey, may_found = survey.of(founded(survey.labels, groups)), count_of(groups) > 0
         survey = survey.of(relax(survey.network, survey.labels, survey.rates, everyone, inertia))
         pairs = survey.neighbours
-        has_faded = (pairs.affinity > _toll(survey)) & (pairs.gain < pairs.cost)
+        has_faded = (pairs.affinity > _resolution(survey)) & (pairs.gain < pairs.cost)
         if (chosen := closest_pairs(pairs, has_faded | (pairs.closeness > criteria.merge_above))).any():
             survey = survey.of(merged(survey.labels, pairs.first[chosen], pairs.second[chosen]))
             continue
@@ -35,10 +37,10 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
         survey = survey.of(
             only(survey.labels, kept := kept & (totals(survey.labels, survey.count) >= criteria.min_size))
         )
-        chosen, cuts = survey.parting, survey.halves.separation
+        chosen, cuts, may_found = survey.parting, survey.halves.separation, may_found or not kept.all()
         if chosen.any() and (chosen := chosen & (cuts.gain > UNDATED * cuts.cost)).any():
             survey = survey.of(split(survey, chosen))
-        elif kept.all() and not count_of(groups):
+        elif not may_found:
             break
     return survey.of(only(survey.labels, totals(survey.labels, survey.count) >= criteria.min_size))
 
@@ -83,9 +85,9 @@ def new_groups(survey: Survey, among: Bools) -> Nodes:
     among, nobody = among & (network.degree > 0), np.full(among.size, NOWHERE, np.int32)
     if np.count_nonzero(among) < criteria.min_size:
         return nobody
-    groups = louvain(network, among, _toll(survey))
+    groups = louvain(network, among, _resolution(survey))
     for _ in range(0 if survey.count else 2):  # with no community to learn the resolution from, the guesses teach it
-        groups = louvain(network, among, _toll(survey.of(groups)))
+        groups = louvain(network, among, _resolution(survey.of(groups)))
     groups = only(groups, totals(groups, count_of(groups)) >= criteria.min_size)
     if not count_of(groups):
         return nobody
@@ -120,7 +122,7 @@ def _stands_out(model: Fit, cohesions: Floats, strictness: float) -> Bools:
     return is_cohesive | (model.inside >= 3 * model.chance)
 
 
-def _toll(survey: Survey) -> float:
+def _resolution(survey: Survey) -> float:
     """The γ at which modularity is the likelihood of the fitted model (Newman 2016), shifted by the resolution."""
     model, resolution = survey.model, survey.criteria.resolution
     affinity, background = model.inside.sum() / (model.chance.sum() + TINY), model.background
@@ -130,5 +132,5 @@ def _toll(survey: Survey) -> float:
     sure = max(1 - model.cost.sum() / (model.gain.sum() + TINY), 0.0)
     above = max((affinity - background) / math.log(affinity / background), 1.0) - background
     below = max(affinity - background - above, 0.0)
-    toll = background + (above + below) * above * resolution / (above * resolution + below + TINY)
-    return min(toll, 1 + sure * (toll - 1))
+    resolution = background + (above + below) * above * resolution / (above * resolution + below + TINY)
+    return min(resolution, 1 + sure * (resolution - 1))

@@ -132,9 +132,11 @@ class LastFit(msgspec.Struct):
     restarted_at: float
     population: int
     rank: int
-    patience: float
+    interval: float
     background: float
     contrast: float
+    ties: int
+    restart_interval: float
 
 
 class Model(msgspec.Struct):

@@ -17,7 +17,6 @@ from graphtide.stream.model.selection import (
     AMOUNT_POWER,
     LOOK_BACK,
     RESOLUTION,
-    TRIAL_BUDGET,
     Selection,
     Setting,
     select,
@@ -29,6 +28,10 @@ from graphtide.stream.settings import Settings
 # With no change found, the memory is fitted again when a share of it is new. That share follows what fits bring.
 RENEWED = 1 / 32, 1 / 2  # the least and the most
 DRIFT = 0.003  # the share of members that may come or move between two fits
+# A fit goes through all remembered ties, so in a large graph it waits until the steps since the last have paid for it.
+TIES_PER_STEP, TIES_PER_PAIR = 5000, 2
+RESTART_TIES = 50_000  # beyond which new starts come less often, so that they stay a small part of the work
+LONGEST_RESTART_INTERVAL = 4.0
 
 
 class Fitted(NamedTuple):
@@ -46,8 +49,25 @@ def is_stale(model: Model, memory: Segments, newest: Network) -> bool:
     newcomers = int(np.count_nonzero((model.membership.shares == 0) & (newest.degree > 0)))
     return (
         newcomers > DRIFT * model.last_fit.population
-        or _renewed(model, memory) >= model.last_fit.patience
+        or _renewed(model, memory) >= model.last_fit.interval
         or not memory[0].weight
+    )
+
+
+def is_affordable(model: Model) -> bool:
+    return sum(TIES_PER_STEP + TIES_PER_PAIR * each.evidence.size for each in _unfitted(model)) >= model.last_fit.ties
+
+
+def fit_frontier(model: Model, found: Findings, newest: Survey) -> Model:
+    """Until the next fit, only those who were found to move change sides, and newcomers are placed by their first ties."""
+    before = model.membership
+    homes = np.where(found.changes.span > 0, found.labels, before.homes)
+    if (is_new := (before.shares == 0) & (newest.network.degree > 0) & (homes == NOWHERE)).any():
+        homes = np.where(is_new, with_fringe(newest.of(found.labels)), homes)
+    onsets = forgetting(before.onsets, found.changes, model.store)
+    return model._replace(
+        membership=before._replace(labels=found.labels, homes=homes, onsets=onsets),
+        last_fit=model.last_fit._replace(interval=0.0),
     )
 
 
@@ -58,19 +78,23 @@ def fit_memory(
     store, changes = model.store, found.changes
     surveyor = Surveyor.of(model.selection.setting, settings, model.last_fit.background)
     onsets = forgetting(model.membership.onsets, changes, store)
-    survey, more = detect(surveyor.survey(memory, onsets, found.labels), past.after(changes), overfit=0.0)
+    survey, more, _ = detect(surveyor.survey(memory, onsets, found.labels), past.after(changes), overfit=0.0)
     if more.span.any():
         changes, onsets = more.over(changes), forgetting(onsets, more, store)
         survey = surveyor.survey(memory, onsets, survey.labels)
-    survey, restarted_at = refine(survey, asleep), model.last_fit.restarted_at
+    survey, last = refine(survey, asleep), model.last_fit
+    restarted_at, restart_interval = last.restarted_at, last.restart_interval
+    ties = survey.network.graph.weights.size // 2
 
     exposure = np.cumsum([0.0, *(segment.weight for segment in memory)])
     remembered = exposure[np.minimum(store.spans(onsets), len(memory))] @ survey.network.degree / survey.network.total
-    # A large graph must have grown for longer, so that new starts stay a small part of the work.
     overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
-    if overdue >= max(survey.network.graph.weights.size / TRIAL_BUDGET, 1):
-        survey, restarted_at = _restart(survey, asleep), store.traffic
-        survey, onsets = _recur(model, memory, survey, onsets, asleep, surveyor)
+    if not last.window:  # this fit began from nothing itself
+        restarted_at = store.traffic
+    elif overdue >= restart_interval * max(ties / RESTART_TIES, 1):
+        refined, restarted_at = survey, store.traffic
+        survey, onsets = _recur(model, memory, _restart(survey, asleep), onsets, asleep, surveyor)
+        restart_interval = min(2 * restart_interval, LONGEST_RESTART_INTERVAL) if survey is refined else 1.0
 
     # A group that one span proposed must still pay for itself once its boundary has settled.
     if (is_unsure := newborn(model.membership.labels, survey.labels) & (survey.model.gain < survey.model.cost)).any():
@@ -87,15 +111,17 @@ def fit_memory(
     homes = with_fringe(survey)
     changes = changes.over(date_births(model.membership.labels, homes, past))
     drift = _moved(model.membership.homes, homes) / (network.population + TINY)
-    patience = _renewed(model, memory) * DRIFT / (drift + TINY)
+    interval = _renewed(model, memory) * DRIFT / (drift + TINY)
     last_fit = LastFit(
-        patience=max(min(patience, 2 * model.last_fit.patience, RENEWED[1]), RENEWED[0]),
+        interval=max(min(interval, 2 * last.interval, RENEWED[1]), RENEWED[0]),
         window=memory[0].first_window,
         restarted_at=restarted_at,
         population=network.population,
         rank=max(survey.count + int(np.count_nonzero(survey.parting)), min(network.population, 1)),
         background=fit.background if survey.count > 1 else np.inf,
         contrast=float(1 - fit.background / max(affinity, fit.background)) if survey.count else 1.0,
+        ties=ties,
+        restart_interval=restart_interval,
     )
     fitted = model._replace(
         store=store._replace(breadth=breadth_of(network.degree)),

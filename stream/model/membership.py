@@ -75,15 +75,18 @@ class Findings(NamedTuple):
     labels: Nodes
     changes: Changes
     surveys: list[Survey]  # of the spans, shortest first
+    is_reshaped: bool  # whether communities changed, and not only some of their members
 
 
 def find_changes(
     store: Store, membership: Membership, newest: Survey, spans: list[int], past: Past, surveyor: Surveyor
 ) -> Findings:
     labels, onsets, changes, surveys = membership.labels, membership.onsets, Changes.none(membership.labels.size), []
+    is_reshaped = False
     for span in spans:
         recent = newest if span == 1 else surveyor.survey(store.segments[:span], onsets, labels)
-        survey, found = detect(recent, past.after(changes), overfit=1.0)
+        survey, found, reshapes = detect(recent, past.after(changes), overfit=1.0)
         labels, onsets, changes = survey.labels, forgetting(onsets, found, store), found.over(changes)
         surveys.append(survey)
-    return Findings(labels, changes, surveys)
+        is_reshaped |= reshapes
+    return Findings(labels, changes, surveys, is_reshaped)

@@ -24,7 +24,7 @@ LOOK_BACK, COUNT_POWER, AMOUNT_POWER, RESOLUTION = range(4)
 DECAY = 0.9  # of a rival's record with each trial, so that a stream may change its ways
 WORTHWHILE = 0.003  # its least lead, as a share of both gains: a switch costs users some transitions
 SURE = 1.3  # standard errors by which a rival must lead
-TRIAL_BUDGET = 100_000  # ties that the trials of one refit may go through, while the stream is young
+TRIAL_BUDGET = 10_000  # ties that the trials of one refit may go through, while the stream is young
 
 
 class Setting(NamedTuple):

@@ -31,9 +31,11 @@ class LastFit(NamedTuple):
     restarted_at: float = 0.0  # the store's traffic when a partition was last made from nothing
     population: int = 0  # nodes with a tie
     rank: int = 0
-    patience: float = 0.0  # the share of the memory that may be renewed before the next
+    interval: float = 0.0  # the share of the memory that may be renewed before the next
     background: float = np.inf
     contrast: float = 1.0  # how far communities stand out: 1 − background / affinity
+    ties: int = 0
+    restart_interval: float = 1.0  # grows while new starts bring nothing
 
 
 class Model(NamedTuple):

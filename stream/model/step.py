@@ -12,7 +12,7 @@ from graphtide.core.communities.model import TINY
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, compact, per_node, totals
 from graphtide.stream.model.activity import GONE, Clock, find_endings
-from graphtide.stream.model.fitting import fit_memory, is_stale, memory_of
+from graphtide.stream.model.fitting import fit_frontier, fit_memory, is_affordable, is_stale, memory_of
 from graphtide.stream.model.forecasts import Forecast, find_forecasts
 from graphtide.stream.model.lineage import Transition, succeed
 from graphtide.stream.model.membership import SPANS, THRESHOLD, Findings, Surveyor, due_spans, find_changes
@@ -47,13 +47,16 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
 
     found = _with_endings(find_changes(store, before, newest, spans, past, surveyor), model, past)
     changes, survey, memory = found.changes, None, memory_of(model, is_lasting)
-    if must_fit or changes.span.any() or is_stale(model, memory, newest.network):
+    is_due = changes.span.any() or is_stale(model, memory, newest.network)
+    if must_fit or found.is_reshaped or (is_due and is_affordable(model)):
         is_silent = np.array(
             [each.activity.heard_at < clock.now and not is_lasting for each in model.lineage.living], np.bool_
         )
         asleep = per_node(is_silent, before.labels, False)
         model, found = _without_departed(model, found)
         model, changes, survey = fit_memory(model, memory, found, past, asleep, settings)
+    elif is_due:
+        model = fit_frontier(model, found, newest)
 
     after, listing = model.membership.labels, model.listing(settings.min_size)
     lineage, transitions = succeed(model.lineage, before.labels, after, listing, changes.span > 0, clock)
@@ -105,7 +108,7 @@ def _with_endings(found: Findings, model: Model, past: Past) -> Findings:
     is_unexplained = found.changes.span == 0  # a community that has merged is silent by itself
     ended = Changes(*(per_node(column, labels, 0) * is_unexplained for column in endings))
     labels = compact(np.where(ended.span > 0, np.int32(NOWHERE), found.labels))[0]
-    return found._replace(labels=labels, changes=found.changes.over(ended))
+    return found._replace(labels=labels, changes=found.changes.over(ended), is_reshaped=True)
 
 
 def _without_departed(model: Model, found: Findings) -> tuple[Model, Findings]:
