@@ -10,6 +10,7 @@ from graphtide.core.errors import InputError
 
 if TYPE_CHECKING:
     from graphtide.connectors.storage import Folder
+    from graphtide.stream.codec import Parts
     from graphtide.stream.stored import StoredTracker
 
 EXAMPLES = """\
@@ -73,19 +74,19 @@ def units_of(state: str, group: str | None) -> list["Folder"]:
 
 
 def _statuses(unit: "Folder") -> dict[str, str]:
-    stored = newest_state(unit)
+    stored, _ = newest_state(unit)
     statuses = {graph: f"{status}: {reason}" for graph, (status, reason) in stored.excluded.items()}
-    for graph, timeline, engine in stored.graphs:
+    for graph, timeline, _ in stored.graphs:
         rows = sum(rows for _, rows in timeline.open + timeline.late)
-        statuses[graph] = f"tracked: {len(engine or b''):,} bytes of state, {rows:,} rows in open windows"
+        statuses[graph] = f"tracked: {rows:,} rows in open windows"
     return statuses
 
 
-def newest_state(unit: "Folder") -> "StoredTracker":
+def newest_state(unit: "Folder") -> "tuple[StoredTracker, Parts]":
     from graphtide.connectors.checkpoints import Store
     from graphtide.stream.stored import decode_tracker
 
     store = Store(unit)
     if (newest := store.newest_intact() or store.newest_intact()) is None:  # a worker may prune during the first look
         raise InputError(f"every checkpoint in {unit.path} is damaged")
-    return decode_tracker(newest[1].tracker)
+    return decode_tracker(newest[1].tracker, newest[1].parts)

@@ -64,21 +64,22 @@ def _open(arguments: argparse.Namespace) -> "Answers":
     from graphtide.connectors.answers.attributes import Attributes
     from graphtide.connectors.answers.questions import Answers
     from graphtide.connectors.sentences import listed
+    from graphtide.stream.codec import Unpacker
     from graphtide.stream.engine import Engine
 
     state = arguments.state or os.environ.get(f"{options.PREFIX}STATE") or str(options.default_state())
     units = units_of(state, arguments.group or os.environ.get(f"{options.PREFIX}GROUP"))
     names, found = list[str](), None
-    for stored in map(newest_state, units):
+    for stored, parts in map(newest_state, units):
         if status := stored.excluded.get(arguments.graph):
             raise InputError(f"the graph {arguments.graph!r} is {status[0]}: {status[1]}")
         for name, _, engine in stored.graphs:
             names.append(name)
             if arguments.graph in (None, name):
-                found = engine, stored.plan.grid
+                found = engine, stored.plan.grid, parts
     if names and (found is None or (arguments.graph is None and len(names) > 1)):
         raise InputError(f"give --graph with one of this state's graphs: {listed(sorted(names))}")
     if found is None or found[0] is None:
         raise InputError(f"no window has closed yet in the state in {state}")
-    view = Engine.restore(found[0]).view
+    view = Engine.restore(found[0], Unpacker(found[2])).view
     return Answers(view, found[1], Attributes.read(arguments.nodes).of_graph(view.graph))

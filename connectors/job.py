@@ -48,7 +48,7 @@ class Job:
         self._runtime, self._ledger = runtime, ledger
         checkpoint = home.resumption.checkpoint if home else None
         if checkpoint:
-            self.tracker = Tracker.restore(checkpoint.tracker)
+            self.tracker = Tracker.restore(checkpoint.tracker, checkpoint.parts)
             self.tracker.retune(runtime.plan(self.tracker.plan, lanes))
         else:
             self.tracker = Tracker(runtime.plan(None, lanes))
@@ -187,8 +187,10 @@ class Job:
         if self._memberships:
             extents["memberships"] = self._memberships.sync()
         self._control.sync(self._sequence)
+        saved = self.tracker.save_in_parts()
         checkpoint = Checkpoint(
-            tracker=self.tracker.save(),
+            tracker=saved.body,
+            parts=saved.parts,
             source=home.source,
             positions=dict(self.positions),
             finished=finished,
@@ -198,7 +200,7 @@ class Job:
             requests=self._control.done,
             changelog=self._changelog.topic if self._changelog else None,
         )
-        return home.store.write(self._sequence, checkpoint)
+        return home.store.write(self._sequence, checkpoint, self._last)
 
     def _prune(self, home: StateHome, committed: str) -> None:
         assert self._control is not None

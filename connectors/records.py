@@ -22,7 +22,7 @@ from graphtide.stream.batch import Reject
 __all__ = ["ReadOptions", "json_rows", "locator", "unreadable"]
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
-_INDEPENDENT = {"source", "target", "time", "weight", "graph", "op", "action"}
+_INDEPENDENT = {"source", "target", "time", "weight", "graph", "op", "count", "action"}
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 

@@ -11,10 +11,11 @@ import polars as pl
 from graphtide.core.arrays import Floats, Ints, Nodes, Weights
 from graphtide.core.dense import require_small
 from graphtide.core.errors import InputError
-from graphtide.stream.batch import DEFAULT_GRAPH, INTERACTION
+from graphtide.core.pairs import directed_ends
+from graphtide.stream.batch import ADD, DEFAULT_GRAPH, INTERACTION
 from graphtide.stream.grid import Grid
+from graphtide.stream.lasting import LastingTies, tie_keys
 from graphtide.stream.model.names import Names
-from graphtide.stream.model.snapshots import LastingTies
 
 WINDOW_LIMIT = 10_000  # of all graphs together
 
@@ -75,8 +76,11 @@ class _Graph:
         for window in windows:
             if operations := self.operations.pop(window, None):
                 rows = pl.concat(operations)
-                lasting.apply(rows["source"].to_numpy(), rows["target"].to_numpy(), rows)
-            first, second, weights = _summed([*self.interactions.pop(window), lasting.edges()])
+                keys = tie_keys(rows["source"].to_numpy(), rows["target"].to_numpy())
+                adds = (rows["weight"] * (rows["op"] == ADD)).to_numpy()
+                lasting = lasting.after(keys, rows["time"].to_numpy(), adds).settle()
+            standing = *directed_ends(lasting.settled.keys), lasting.settled.weights
+            first, second, weights = _summed([*self.interactions.pop(window), standing])
             series.append((place[first], place[second], weights))
         # The paper's range of α is for weights up to 1. A few wild ones must not set the scale.
         top = float(np.median([float(np.quantile(w, 0.999)) for _, _, w in series if w.size] or [1.0]))

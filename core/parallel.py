@@ -1,11 +1,15 @@
-"""A second thread for kernels whose rows are independent. How they are divided never depends on the machine."""
+"""A second thread for independent work. How that is divided never depends on the machine."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
+from typing import TypeVar
 
 from graphtide.core.arrays import Ints
+
+Result = TypeVar("Result")
 
 WORTHWHILE = 300_000  # ties, below which waking a thread costs more than it saves
 
@@ -17,6 +21,20 @@ def _helper() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helper.cache_clear)  # a child has none of its parent's threads
+
+
+@contextmanager
+def beside(work: Callable[[], Result], is_worthwhile: bool) -> Iterator[Callable[[], Result]]:
+    """Work that shares nothing with the body of the `with`, in which its result must be asked for once."""
+    if not is_worthwhile:
+        yield work
+        return
+    future = _helper().submit(work)
+    try:
+        yield lambda: work() if future.cancel() else future.result()
+    finally:
+        if not future.cancel():
+            future.exception()  # so that it touches nothing after a failure
 
 
 def in_halves(work: Callable[[int, int], None], starts: Ints, ties: int) -> int:

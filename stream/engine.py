@@ -8,11 +8,17 @@ import numpy as np
 from graphtide.core.changes.history import DATING, EVIDENCE_POWER, Segment
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE
-from graphtide.core.pairs import Pairs
-from graphtide.stream.formats import decode_engine, encode_engine
+from graphtide.core.pairs import NO_PAIRS, mark_ends
+from graphtide.core.parallel import beside
+from graphtide.core.rings.boundary import LARGEST
+from graphtide.stream.batch import SCHEMA
+from graphtide.stream.codec import Packed, Packer, Unpacker
+from graphtide.stream.events import AnyEvent
+from graphtide.stream.formats import decode_engine, format2
 from graphtide.stream.journal import Limits
+from graphtide.stream.lasting import as_pairs
 from graphtide.stream.listing import Listing
-from graphtide.stream.model import seeds
+from graphtide.stream.model import frontier, seeds
 from graphtide.stream.model.community_graph import speed
 from graphtide.stream.model.event_builder import EventBuilder
 from graphtide.stream.model.fitting import memory_of
@@ -21,15 +27,17 @@ from graphtide.stream.model.membership import Surveyor
 from graphtide.stream.model.phase_log import PastPartition, PhaseLog, phase_name
 from graphtide.stream.model.phases import Finding
 from graphtide.stream.model.selection import AMOUNT_POWER, LOOK_BACK
-from graphtide.stream.model.snapshots import snapshot_of
+from graphtide.stream.model.snapshots import Snapshot, snapshot_of
 from graphtide.stream.model.state import EngineState, Model
 from graphtide.stream.model.step import Step, step
 from graphtide.stream.outcome import Figures, Outcome, Window
 from graphtide.stream.rings.events import report_ring
+from graphtide.stream.rings.values import RingMove
 from graphtide.stream.settings import Settings
 from graphtide.stream.ties import Span
 from graphtide.stream.view import View
 
+PAIRS_FOR_A_THREAD = 1000  # in a step of the rings, which are then searched while the communities are fitted
 GROWTH = 1.25  # of the number of names, after which those that nothing refers to are dropped
 
 # glibc hands freed memory back, at a page fault for each 4 kB that the next window needs again, until it has once freed
@@ -46,7 +54,7 @@ class Engine:
     def __post_init__(self) -> None:
         if self.state.listing.size == 0:
             self.state.listing = self.state.model.listing(self.settings.min_size)
-        self._numbering = object()
+        self._numbering, self._packer = object(), Packer()
         self.view = self._view(self._listed())  # replaced whole when a window closes, so any thread may read it
 
     @property
@@ -60,18 +68,18 @@ class Engine:
         state = self.state
         of_nodes = sum(column.nbytes for column in state.model.membership) + 3 * state.names.table.estimated_size()
         of_stages = state.model.store.nbytes + state.rings.nbytes + state.journal.nbytes
-        return of_stages + int(of_nodes) + 2 * state.lasting.pairs.nbytes
+        return of_stages + int(of_nodes) + state.lasting.nbytes
 
     def retune(self, settings: Settings) -> None:
         """Take other settings, keeping all state."""
         self.settings = settings
 
-    def save(self) -> bytes:
-        return encode_engine(self.graph, self.settings, self.state)
+    def save(self) -> Packed:
+        return self._packer.pack(format2.store(self.graph, self.settings, self.state))
 
     @classmethod
-    def restore(cls, stored: bytes) -> "Engine":
-        return cls(*decode_engine(stored))
+    def restore(cls, root: bytes, parts: Unpacker) -> "Engine":
+        return cls(*decode_engine(root, parts))
 
     def close(self, window: Window) -> Outcome:
         """Take the next window that has rows. Those from before its start are evidence about their own time."""
@@ -81,22 +89,12 @@ class Engine:
         if len(state.names) > GROWTH * state.names_kept:
             self._drop_forgotten()
             listed_before = self._listed()
-        pairs, late, is_lasting = snapshot_of(window, state.names, state.lasting)
-        model, membership = state.model, state.model.membership.grown(len(state.names))
-        amount_power = min(model.selection.setting.value(AMOUNT_POWER), EVIDENCE_POWER)
-        store = model.store.with_late(*late, amount_power) if late[0].size else model.store
-        store = store.pooled(pairs, state.windows, window.start)
-        phases = model.phases if model.phases.first_window else PhaseLog(1, window.start, state.windows)
-        state.model = model._replace(store=store, membership=membership, phases=phases)
-        builder = EventBuilder(self.graph, window, state.windows, state.names, membership.shares)
-        oldest = state.windows + 1 - (self.settings.memory or state.windows)
-        if stepped := store.stepped(window.end, oldest, amount_power, at_once=is_lasting):
-            heard_late = Segment.of(store.pool.late, amount_power, 0, 0)
-            builder = self._step(window, pairs, state.model._replace(store=stepped), heard_late, is_lasting)
-        else:
-            self._follow_groups(window, pairs, state.model, None, builder)
+        snapshot = snapshot_of(window, state.names, state.lasting)
+        if len(state.names) > state.model.membership.labels.size:
+            state.model = state.model._replace(membership=state.model.membership.grown(len(state.names)))
+        events = self._take(window, snapshot)
         figures = Figures(
-            edge_events=window.edges.height,
+            edge_events=int(window.edges["count"].sum()) if window.edges.width > len(SCHEMA) else window.edges.height,
             nodes=state.model.last_fit.population,
             communities=0 if self.settings.only_seeds else len(state.model.lineage.living),
             rank=state.model.last_fit.rank,
@@ -110,13 +108,13 @@ class Engine:
             self.graph,
             window.start,
             window.end,
-            tuple(builder.events),
+            events,
             figures,
             number=state.windows,
             listing=listed,
             moves=listed.moves_since(listed_before),
-            ties=Span(window.start, pairs, state.names.column, self._numbering),
-            directed=not state.lasting.pairs.size,
+            interactions=Span(window.start, snapshot.interactions, state.names.column, self._numbering),
+            lasting=state.lasting,
         )
         state.journal = state.journal.after(outcome, Limits.of(len(state.names)))
         self.view = self._view(listed)
@@ -133,7 +131,7 @@ class Engine:
     def _view(self, listed: Listing) -> View:
         model, journal = self.state.model, self.state.journal
         stored = [(each.start, each.pairs) for each in model.store.segments[::-1]]
-        stored += [(model.store.pool.start, model.store.pool.pairs)] * bool(model.store.pool.pairs.keys.size)
+        stored += [(model.store.pool.start, pairs) for pairs in model.store.pool.pairs.parts]
         if journal.first_window != 1:  # format 1 kept neither directions nor real amounts
             stored = [each for each in stored if journal.windows and each[0] >= journal.start]
         return View(
@@ -144,21 +142,69 @@ class Engine:
             phase=phase_name(model.phases.number),
             phase_start=model.phases.started_at,
             nodes=model.last_fit.population,
-            directed=not self.state.lasting.pairs.size,
+            directed=not self.state.lasting.size,
         )
 
-    def _step(self, window: Window, pairs: Pairs, before: Model, late: Segment, is_lasting: bool) -> EventBuilder:
+    def _take(self, window: Window, snapshot: Snapshot) -> tuple[AnyEvent, ...]:
+        """Let the communities, the rings and the seeds each take a step, if theirs is due."""
         state, settings = self.state, self.settings
-        wanted = {seed.name for seed in settings.seeds}
-        taken = step(before, late, window.end, settings, is_lasting, must_fit=wanted != state.followed.keys())
-        model, state.listing = taken.model, taken.listing
+        must_fit = {seed.name for seed in settings.seeds} != state.followed.keys()
+        late, is_lasting = self._store(window, snapshot, must_fit)
+        dealings = state.rings.pool(snapshot.interactions.plus(snapshot.added), window.start, window.end)
+        if not (late or dealings):
+            return ()
+        before = state.model
+        scan = partial(state.rings.scan, dealings, before.membership.labels, settings.sensitivity)
+        with beside(scan, bool(late and dealings and dealings.keys.size >= PAIRS_FOR_A_THREAD)) as scanned:
+            taken = late and step(before, late, window.end, settings, is_lasting, must_fit)
+            model = taken.model if taken else before
+            ring_moves = state.rings.conclude(scanned(), model.membership.labels, partial(model.changed_since, LARGEST))
         builder = EventBuilder(self.graph, window, state.windows, state.names, model.membership.shares)
-        if not settings.only_seeds:
+        if taken and not settings.only_seeds:
             for transition in taken.transitions:
                 builder.transition(transition, taken, before)
             for forecast in taken.forecasts:
                 builder.forecast(forecast)
-        self._follow_groups(window, pairs, model, taken.survey, builder)
+        self._follow_groups(ring_moves, model, taken.survey if taken else None, builder)
+        if taken:
+            self._end_step(before, taken, builder)
+        return tuple(builder.events)
+
+    def _store(self, window: Window, snapshot: Snapshot, must_step: bool) -> tuple[Segment | None, bool]:
+        """File the snapshot. If that makes a step, return what came late for earlier ones, and if most of it lasts."""
+        state, model = self.state, self.state.model
+        amount_power = min(model.selection.setting.value(AMOUNT_POWER), EVIDENCE_POWER)
+        store = model.store.with_late(*snapshot.late, amount_power) if snapshot.late else model.store
+        stood, state.lasting = state.lasting, snapshot.lasting
+        is_lasting = max(stood.size, state.lasting.size) > snapshot.interactions.keys.size
+        if not model.phases.first_window:
+            model = model._replace(phases=PhaseLog(1, window.start, state.windows))
+        store = store.pooled(snapshot.interactions, state.windows, window.start)
+        if is_lasting and not must_step and self._may_wait(waiting := model._replace(store=store)):
+            state.model = waiting
+            return None, is_lasting
+        if stood.settled.keys.size or state.lasting.changes.keys.size:
+            if is_lasting:
+                store = store.with_unchanged(as_pairs(stood.settled), state.windows, amount_power)
+                store = store._replace(pool=store.pool._replace(first_window=state.windows, start=window.start))
+            state.lasting = state.lasting.settle()
+            store = store.pooled(state.lasting.added_to(NO_PAIRS), state.windows, window.start)
+        oldest, late = state.windows + 1 - (self.settings.memory or state.windows), store.pool.late
+        store, has_stepped = store.stepped(window.end, oldest, amount_power, at_once=is_lasting)
+        state.model = model._replace(store=store)
+        return Segment.of(late.total(), amount_power, 0, 0) if has_stepped else None, is_lasting
+
+    def _may_wait(self, model: Model) -> bool:
+        state = self.state
+        if frontier.is_paid_for(model, state.lasting, state.windows):
+            return False
+        if frontier.is_contradicted(model, state.lasting):
+            state.follow_until = state.windows + frontier.FOLLOW_UP
+        return state.windows > state.follow_until
+
+    def _end_step(self, before: Model, taken: Step, builder: EventBuilder) -> None:
+        state, model = self.state, taken.model
+        state.listing = taken.listing
         if strongest := taken.verdict.strongest:
             state.strength, state.threshold = strongest.strength, strongest.threshold
             state.speed = speed(model.store.segments, model.membership.labels)
@@ -168,14 +214,12 @@ class Engine:
             state.strength = 0.0
         # More than the look-back is kept, so that a longer one can be tried.
         state.model = model._replace(store=model.store.trimmed(DATING * model.selection.setting.value(LOOK_BACK)))
-        return builder
 
     def _follow_groups(
-        self, window: Window, pairs: Pairs, model: Model, survey: Survey | None, builder: EventBuilder
+        self, ring_moves: list[RingMove], model: Model, survey: Survey | None, builder: EventBuilder
     ) -> None:
         """Rings, and then seeds, whose boundaries move when the memory has been fitted or a ring has changed."""
         state, settings, membership = self.state, self.settings, model.membership
-        ring_moves = state.rings.update(pairs, window.start, window.end, membership.labels, settings.sensitivity)
         for ring_move in () if settings.only_seeds else ring_moves:
             report_ring(ring_move, builder, state.names)
         if not ((survey or ring_moves) and (settings.seeds or state.followed)):
@@ -197,14 +241,16 @@ class Engine:
         state = self.state
         wanted = state.model.mentioned()
         around_seeds = (nodes for each in state.followed.values() for nodes in each.mentioned())
-        for nodes in (*state.lasting.mentioned(), *state.rings.mentioned(), *around_seeds):
+        for nodes in (*state.rings.mentioned(), *around_seeds):
             wanted[nodes] = True
+        for ties in (state.lasting.settled, state.lasting.changes):
+            mark_ends(ties.keys, wanted)
         state.names_kept = int(np.count_nonzero(wanted))
         if state.names_kept < wanted.size:
             new_number = np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32)
             state.names, state.followed = state.names.keep(wanted), seeds.renumbered(state.followed, new_number)
             state.model = state.model.renumbered(wanted, new_number)
-            state.lasting.renumber(new_number)
+            state.lasting = state.lasting.renumbered(new_number)
             state.rings.renumber(new_number)
             state.listing, self._numbering = state.listing[wanted[: state.listing.size]], object()
 

@@ -132,7 +132,7 @@ class Journal(NamedTuple):
 
     def _with_moves(self, outcome: Outcome, limit: int) -> "Journal":
         nodes, communities, joined = outcome.moves
-        names = outcome.ties.names
+        names = outcome.listing.names
         spelled = list(map(names.item, nodes.tolist())) if nodes.size < 50 else names.gather(nodes).to_list()
         batches = (*self.batches, MoveBatch(outcome.number, outcome.start, spelled, communities, joined))
         journal = self._replace(batches=batches)

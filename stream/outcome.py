@@ -6,6 +6,7 @@ import msgspec
 import polars as pl
 
 from graphtide.stream.events import AnyEvent
+from graphtide.stream.lasting import LastingTies
 from graphtide.stream.listing import Listing, Moves
 from graphtide.stream.ties import Span
 
@@ -44,8 +45,17 @@ class Outcome:
     number: int  # counted from 1 among the graph's windows that had rows
     listing: Listing
     moves: Moves  # since the window before
-    ties: Span
-    directed: bool  # lasting ties have no direction
+    interactions: Span
+    lasting: LastingTies
+
+    @property
+    def ties(self) -> Span:
+        return self.interactions._replace(pairs=self.lasting.added_to(self.interactions.pairs))
+
+    @property
+    def directed(self) -> bool:
+        """Lasting ties have no direction."""
+        return not self.lasting.size
 
     def memberships(self) -> pl.DataFrame:
         """node, community. A seed's community is under "seed:NAME", and a ring under "ring:ID"."""

@@ -72,8 +72,12 @@ class Progress:
 def as_json_lines(edges: pl.DataFrame) -> list[str]:
     """Rows in the input's own form, so that they can be sent again."""
     op = pl.col("op")
-    text = edges.with_columns(
-        pl.col("time").cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
-        op=pl.when(op == ADD).then(pl.lit("add")).when(op != INTERACTION).then(pl.lit("remove")),
-    ).write_ndjson()
+    text = (
+        edges.rename({"count": "event_count"}, strict=False)
+        .with_columns(
+            pl.col("time").cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
+            op=pl.when(op == ADD).then(pl.lit("add")).when(op != INTERACTION).then(pl.lit("remove")),
+        )
+        .write_ndjson()
+    )
     return text.replace(',"op":null', "").split("\n")[:-1]

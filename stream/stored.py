@@ -1,6 +1,7 @@
 """The stored form of a tracker, and the way from earlier versions. An engine's bytes have their own version."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ from graphtide.core.arrays import Ints
 from graphtide.core.errors import InputError
 from graphtide.stream import codec
 from graphtide.stream.batch import SCHEMA
+from graphtide.stream.codec import Packed, Part, Parts, Unpacker
 from graphtide.stream.plan import Plan
 from graphtide.stream.progress import Origin
 from graphtide.stream.timeline import Gap, Timeline
@@ -20,7 +22,7 @@ VERSION = 2
 
 
 class StoredTimeline(msgspec.Struct, frozen=True, kw_only=True):
-    """Its rows are in the tracker's table: those of `open`, then of `late`, then of `held`."""
+    """Its rows are those of `open`, then of `late`, then of `held`. The tracker's table has any not sealed."""
 
     watermarks: bytes
     vouched: list[int]
@@ -30,18 +32,38 @@ class StoredTimeline(msgspec.Struct, frozen=True, kw_only=True):
     open: list[tuple[int, int]]  # each window and its number of rows
     late: list[tuple[int, int]]
     held: list[tuple[int, Ints, list[Origin]]]  # each lane, with its rows' stamps and origins
+    sealed: list[list[Part[pl.DataFrame]]] = []  # the first rows of each of `open` and `late`
 
 
 class StoredTracker(msgspec.Struct, frozen=True, kw_only=True):
     version: int = VERSION
     plan: Plan
     rows: int
-    graphs: list[tuple[str, StoredTimeline, bytes | None]]
+    graphs: list[tuple[str, StoredTimeline, bytes | None]]  # each with the digest of its engine
     edges: pl.DataFrame  # the rows of every timeline, in the order of `graphs`
     excluded: dict[str, tuple[str, str]]
 
 
+class Saved(NamedTuple):
+    """A tracker's state, and the parts to which that refers."""
+
+    body: bytes
+    parts: Parts
+
+    def whole(self) -> bytes:
+        return codec.encode(_Whole(VERSION, self.body, self.parts))
+
+
+class _Whole(msgspec.Struct):
+    version: int
+    body: bytes
+    parts: Parts
+
+
 def store_timeline(timeline: Timeline) -> tuple[StoredTimeline, list[pl.DataFrame]]:
+    windows = [*timeline.open.values(), *timeline.late.values()]
+    for buffer in windows:
+        buffer.seal()
     stored = StoredTimeline(
         watermarks=timeline.watermarks.tobytes(),
         vouched=timeline.vouched,
@@ -51,12 +73,13 @@ def store_timeline(timeline: Timeline) -> tuple[StoredTimeline, list[pl.DataFram
         open=[(window, buffer.rows) for window, buffer in timeline.open.items()],
         late=[(window, buffer.rows) for window, buffer in timeline.late.items()],
         held=[(lane, np.concatenate(held.stamps), held.origins) for lane, held in timeline.held.items()],
+        sealed=[[Part(piece.clone, (piece,)) for piece in buffer.sealed] for buffer in windows],
     )
-    return stored, [piece for buffer in timeline.buffers() for piece in buffer.pieces]
+    return stored, [piece for buffer in timeline.buffers() for piece in buffer.packed + buffer.loose]
 
 
-def restore_timeline(stored: StoredTimeline, edges: pl.DataFrame) -> Timeline:
-    """`edges` begins with the timeline's rows."""
+def restore_timeline(stored: StoredTimeline, edges: pl.DataFrame, start: int) -> tuple[Timeline, int]:
+    """Its rows in the tracker's table begin at `start`. Also returns where they end."""
     timeline = Timeline(len(stored.vouched))
     timeline.watermarks = np.frombuffer(stored.watermarks, STATE).copy()
     timeline.passed = timeline.watermarks["passed"][: len(stored.vouched)].tolist()
@@ -66,30 +89,41 @@ def restore_timeline(stored: StoredTimeline, edges: pl.DataFrame) -> Timeline:
         stored.last,
         stored.gap,
     )
-    start = 0
+    sealed = iter(stored.sealed)
     for buffers, sizes in ((timeline.open, stored.open), (timeline.late, stored.late)):
         for window, rows in sizes:
-            buffers[window].add(edges.slice(start, rows))
-            start += rows
+            buffer = buffers[window]
+            for piece in next(sealed, []):
+                buffer.add(piece.make())
+                buffer.seal()
+            if rest := rows - buffer.rows:
+                buffer.add(edges.slice(start, rest))
+            start += rest
     for lane, stamps, origins in stored.held:
         timeline.held[lane].fresh.append(Rows.with_origins(edges.slice(start, len(stamps)), stamps, origins))
         timeline.held[lane].detach()
         start += len(stamps)
-    return timeline
+    return timeline, start
 
 
-def decode_tracker(stored: bytes) -> StoredTracker:
+def decode_tracker(stored: bytes, parts: Parts) -> tuple[StoredTracker, Parts]:
+    """Of a `Saved`, or of its whole form, which brings its own parts."""
     try:
-        version = codec.decode(stored, _Version).version
-        if version > VERSION:
-            raise InputError(f"this state has version {version}, from a later release: upgrade graphtide")
-        return codec.decode(stored, StoredTracker) if version == VERSION else _migrate(codec.decode(stored, _Tracker1))
+        head = codec.decode(stored, _Version)
+        if head.version > VERSION:
+            raise InputError(f"this state has version {head.version}, from a later release: upgrade graphtide")
+        if head.version < VERSION:
+            return _migrate(codec.decode(stored, _Tracker1))
+        if len(head.body):
+            _, stored, parts = msgspec.structs.astuple(codec.decode(stored, _Whole))
+        return Unpacker(parts).decode(stored, StoredTracker), parts
     except msgspec.DecodeError as error:
         raise InputError(f"these bytes are not a saved tracker ({error})") from None
 
 
 class _Version(msgspec.Struct):
     version: int
+    body: msgspec.Raw = msgspec.Raw()
 
 
 class _HeldRow1(msgspec.Struct):
@@ -113,7 +147,7 @@ class _Tracker1(msgspec.Struct):
     edges: pl.DataFrame
 
 
-def _migrate(old: _Tracker1) -> StoredTracker:
+def _migrate(old: _Tracker1) -> tuple[StoredTracker, Parts]:
     def tables() -> Iterator[pl.DataFrame]:
         start = 0
         for _, timeline, _ in old.graphs:
@@ -122,9 +156,13 @@ def _migrate(old: _Tracker1) -> StoredTracker:
             yield pl.DataFrame([each.row for held in timeline.doubts.values() for each in held], SCHEMA, orient="row")
             start += rows
 
-    graphs = [(name, _migrate_timeline(timeline), engine) for name, timeline, engine in old.graphs]
+    engines = {name: Packed.of(engine) for name, _, engine in old.graphs if engine}
+    graphs = [
+        (name, _migrate_timeline(timeline), engine and engines[name].root) for name, timeline, engine in old.graphs
+    ]
+    parts = {digest: part for engine in engines.values() for digest, part in engine.parts.items()}
     edges = pl.concat([SCHEMA.to_frame(), *tables()], rechunk=True)
-    return StoredTracker(plan=old.plan, rows=old.rows, graphs=graphs, edges=edges, excluded={})
+    return StoredTracker(plan=old.plan, rows=old.rows, graphs=graphs, edges=edges, excluded={}), parts
 
 
 def _migrate_timeline(old: _Timeline1) -> StoredTimeline:

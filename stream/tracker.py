@@ -15,7 +15,8 @@ import polars as pl
 from graphtide.core.arrays import Nodes
 from graphtide.core.graph import group
 from graphtide.stream import codec
-from graphtide.stream.batch import DEFAULT_GRAPH, EXPIRE, REMOVE, SCHEMA
+from graphtide.stream.batch import DEFAULT_GRAPH, EXPIRE, REMOVE, SCHEMA, alike
+from graphtide.stream.codec import Packed, Packer, Parts, Unpacker
 from graphtide.stream.engine import Engine
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.grid import Grid
@@ -24,7 +25,7 @@ from graphtide.stream.outcome import Outcome, Window
 from graphtide.stream.plan import DORMANT_WINDOWS, NAME_LIMIT, Plan, Seeds, as_seeds
 from graphtide.stream.progress import Progress, Suspension
 from graphtide.stream.settings import Settings
-from graphtide.stream.stored import StoredTracker, decode_tracker, restore_timeline, store_timeline
+from graphtide.stream.stored import Saved, StoredTracker, decode_tracker, restore_timeline, store_timeline
 from graphtide.stream.timeline import Intake, Timeline
 from graphtide.stream.watermark import MARK, NEVER, TIME, WINDOW
 from graphtide.stream.windows import Rows, Trace, reordered, stacked
@@ -41,7 +42,7 @@ _DEFAULTS = Settings()
 class TrackedGraph:
     timeline: Timeline
     engine: Engine | None = None  # made when the first window closes
-    saved_engine: bytes | None = None  # as of the last checkpoint
+    saved_engine: Packed | None = None  # as of the last checkpoint
     changed: bool = False  # since then; a checkpoint skips the engines that have not
 
 
@@ -79,6 +80,7 @@ class Tracker:
         self.excluded: dict[str, tuple[str, str]] = {}  # graphs that take no rows: "suspended" or "dropped", and why
         self.isolate_failures = False  # suspend a graph whose engine raises, so that the others go on
         self._rows = self._unpacked = 0
+        self._packer = Packer()
 
     @property
     def grid(self) -> Grid:
@@ -153,32 +155,32 @@ class Tracker:
         self.plan = plan
 
     def save(self) -> bytes:
-        for graph in self.graphs.values():
-            if graph.engine is not None and graph.changed:
-                graph.saved_engine, graph.changed = graph.engine.save(), False
-        return codec.encode(self._stored(self.graphs, self.excluded))
+        return self.save_in_parts().whole()
+
+    def save_in_parts(self) -> Saved:
+        """Most of the parts are those of the last time."""
+        return self._saved(self.graphs, self.excluded, self._packer)
 
     @classmethod
-    def restore(cls, stored: bytes) -> Self:
-        state = decode_tracker(stored)
+    def restore(cls, stored: bytes, parts: Parts | None = None) -> Self:
+        state, parts = decode_tracker(stored, parts or {})
         tracker = cls(state.plan)
         tracker._rows = state.rows
         tracker.excluded, start = state.excluded, 0
-        for name, timeline, engine in state.graphs:
-            graph = tracker.graphs[name] = TrackedGraph(restore_timeline(timeline, state.edges.slice(start)))
-            if engine is not None:
-                graph.engine, graph.saved_engine = Engine.restore(engine), engine
-            start += graph.timeline.rows
+        for name, stored_timeline, root in state.graphs:
+            timeline, start = restore_timeline(stored_timeline, state.edges, start)
+            graph = tracker.graphs[name] = TrackedGraph(timeline)
+            if root is not None:
+                graph.engine = Engine.restore(root, unpacker := Unpacker(parts))
+                graph.saved_engine = Packed(root, unpacker.used)
         return tracker
 
     def suspend(self, name: str, reason: str) -> Suspension:
         """Hand a graph's state over, and set its rows aside from now on."""
         graph = self.graphs.pop(name)
-        if graph.engine is not None and graph.changed:
-            graph.saved_engine = graph.engine.save()
         self.excluded[name] = "suspended", reason
         self._unpacked += _REPACK_ROWS
-        return Suspension(name, reason, codec.encode(self._stored({name: graph}, {})))
+        return Suspension(name, reason, self._saved({name: graph}, {}, Packer()).whole())
 
     def resume(self, state: bytes) -> None:
         """Take a suspended graph back."""
@@ -242,14 +244,19 @@ class Tracker:
         timeline.refuse_outvoted(self.intake(name, progress))
         return timeline.due(max(timeline.open, default=NEVER - 1) + 1)
 
-    def _stored(self, graphs: dict[str, TrackedGraph], excluded: dict[str, tuple[str, str]]) -> StoredTracker:
-        entries, pieces = [], [SCHEMA.to_frame()]
+    def _saved(self, graphs: dict[str, TrackedGraph], excluded: dict[str, tuple[str, str]], packer: Packer) -> Saved:
+        entries, pieces, parts = [], [SCHEMA.to_frame()], Parts()
         for name, graph in graphs.items():
+            if graph.engine is not None and graph.changed:
+                graph.saved_engine, graph.changed = graph.engine.save(), False
             timeline, edges = store_timeline(graph.timeline)
-            entries.append((name, timeline, graph.saved_engine))
+            entries.append((name, timeline, graph.saved_engine.root if graph.saved_engine else None))
             pieces += edges
-        table = pl.concat(pieces, rechunk=True)
-        return StoredTracker(plan=self.plan, rows=self._rows, graphs=entries, edges=table, excluded=excluded)
+            parts |= graph.saved_engine.parts if graph.saved_engine else {}
+        table = pl.concat(alike(pieces), rechunk=True)
+        stored = StoredTracker(plan=self.plan, rows=self._rows, graphs=entries, edges=table, excluded=excluded)
+        body, sealed = packer.encode(stored)
+        return Saved(body, parts | sealed)
 
     def _stamp(self, edges: pl.DataFrame, trace: Trace) -> Rows:
         times = edges.get_column("time").to_numpy()
@@ -266,7 +273,7 @@ class Tracker:
         """Each graph's rows in order of first appearance, with their places in the batch."""
         if not len(rows):
             return
-        if rows.edges.width == len(SCHEMA):
+        if rows.edges.columns[-1] != "graph":
             yield DEFAULT_GRAPH, rows, None
             return
         edges = rows.edges.clone()
@@ -301,7 +308,7 @@ class Tracker:
     def _repack(self) -> None:
         buffers = [buffer for graph in self.graphs.values() for buffer in graph.timeline.buffers()]
         pieces = [piece for buffer in buffers for piece in buffer.pieces]
-        table = pl.concat([SCHEMA.to_frame(), *pieces], rechunk=True)
+        table = pl.concat(alike([SCHEMA.to_frame(), *pieces]), rechunk=True)
         table, start = codec.decode(codec.encode(table), pl.DataFrame), 0  # only this drops the names that no row uses
         for buffer in buffers:
             buffer.replace(table.slice(start, buffer.rows))

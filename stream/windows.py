@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from graphtide.core.arrays import Bools, Ints, Nodes
+from graphtide.stream.batch import alike
 from graphtide.stream.progress import Origin
 
 _LOOSE_PIECES = 256
+SEALED_ROWS = 4096  # of a window, from which they are stored apart, and so only once
 _PIECE_BYTES = 1000
 _ROW_BYTES = 32  # two string views, which polars leaves out of its estimate
 
@@ -20,9 +22,10 @@ Trace = Callable[[Ints], Iterable[Origin]]  # the origins of some rows of a batc
 class WindowBuffer:
     """The rows of one open window. Small pieces are packed from time to time, since each costs a kilobyte."""
 
-    __slots__ = ("_bytes", "_measured", "loose", "packed", "rows")
+    __slots__ = ("_bytes", "_measured", "loose", "packed", "rows", "sealed")
 
     def __init__(self) -> None:
+        self.sealed: list[pl.DataFrame] = []
         self.packed: list[pl.DataFrame] = []
         self.loose: list[pl.DataFrame] = []
         self.rows = self._bytes = self._measured = 0
@@ -32,16 +35,23 @@ class WindowBuffer:
         self.rows += piece.height
         if len(self.loose) == _LOOSE_PIECES:
             self._measure()
-            self.packed.append(pl.concat(self.loose, rechunk=True))
+            self.packed.append(pl.concat(alike(self.loose), rechunk=True))
             self.loose, self._measured = [], 0
 
     def replace(self, copy: pl.DataFrame) -> None:
         self._measure()
-        self.packed, self.loose, self._measured = [copy], [], 0
+        self.sealed, self.packed, self.loose, self._measured = [], [copy], [], 0
+
+    def seal(self) -> None:
+        """Make one lasting piece of the rest, if there are enough."""
+        if self.rows - sum(map(len, self.sealed)) >= SEALED_ROWS:
+            self._measure()
+            self.sealed.append(pl.concat(alike(self.packed + self.loose), rechunk=True))
+            self.packed, self.loose, self._measured = [], [], 0
 
     @property
     def pieces(self) -> list[pl.DataFrame]:
-        return self.packed + self.loose
+        return self.sealed + self.packed + self.loose
 
     @property
     def nbytes(self) -> int:
@@ -119,7 +129,7 @@ class HeldRows:
 
 
 def stacked(pieces: list[pl.DataFrame]) -> pl.DataFrame:
-    return reduce(pl.DataFrame.vstack, pieces)  # `concat` would plan a query
+    return reduce(pl.DataFrame.vstack, alike(pieces))  # `concat` would plan a query
 
 
 def reordered(edges: pl.DataFrame, order: Ints | Nodes) -> pl.DataFrame:

@@ -25,11 +25,7 @@ from graphtide.connectors.reading.roles import describe_roles
 from graphtide.connectors.reading.rows import Rows
 from graphtide.connectors.reading.tables import flatten, table_roles, table_rows
 from graphtide.core.errors import InputError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from graphtide.stream.codec import zstd
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 18

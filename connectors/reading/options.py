@@ -8,7 +8,7 @@ import msgspec
 from graphtide.core.errors import InputError
 from graphtide.stream.grid import find_zone
 
-ROLES = ("source", "target", "time", "weight", "graph", "op", "end", "duration")
+ROLES = ("source", "target", "time", "weight", "graph", "op", "count", "end", "duration")
 NODES = ROLES[:2]
 KINDS = ("syntax", "encoding", "schema", "node", "time", "weight", "negative_weight", "op")  # of Reject
 TIME_FORMATS = ("s", "ms", "us", "ns", "excel", "day-first", "month-first")

@@ -36,6 +36,7 @@ _PATTERNS = {
     "weight": ("(edge)?weights?", "w|wt"),
     "graph": ("graph",),
     "op": ("op",),
+    "count": ("eventcount",),
     "end": (f"(end|ended|stop){_WHEN}?{_UNIT}|terminus|valid(to|until)",),
     "duration": ("duration(in)?(ns|us|ms|millis|(milli)?sec(ond)?s?|s|min(ute)?s?|h|hours?|days?|weeks?|years?)?",),
     "action": ("action", "operation", "change(type)?", "event(type)?", "type"),

@@ -16,9 +16,11 @@ from graphtide.connectors.reading.options import NODES, NONE, ROLES, USUAL, Conv
 from graphtide.connectors.reading.times import EARLIEST, LATEST, UNREADABLE, read_times
 from graphtide.connectors.reading.weights import read_weights
 from graphtide.core.arrays import Bools, Ints
-from graphtide.stream.batch import DEFAULT_GRAPH, SCHEMA, Reject
+from graphtide.stream.batch import DEFAULT_GRAPH, SCHEMA, Reject, alike
 
 Locate = Callable[[int], tuple[str, str]]  # a row's place and its text, which is empty for an empty row
+
+COUNT_LIMIT = 10**12  # events that one row may sum
 
 # By fault: its kind of Reject, and the reason.
 _FAULTS = {
@@ -31,6 +33,7 @@ _FAULTS = {
     "time": ("time", "the time is missing, ambiguous or unreadable (see --time-format)"),
     "end": ("time", "the end or the duration is unreadable, or before the start (--columns end=-,duration=- skips it)"),
     "weight": ("weight", "the weight is not a finite number, or is ambiguous (see --decimal)"),
+    "count": ("weight", f"the count is not a whole number from 1 to {COUNT_LIMIT:,}"),
     "negative": (
         "negative_weight",
         "the weight is negative: add --negative-weights drop or --negative-weights absolute",
@@ -109,15 +112,20 @@ def convert(rows: Rows, options: ReadOptions, fallback_times: Ints | None = None
     if until is not None:
         faults["end"] = until == UNREADABLE
 
-    weights = read_weights(columns["weight"], options.decimal) if "weight" in columns else np.ones(count)
+    summed = read_weights(columns["count"], options.decimal) if "count" in columns else np.ones(count)
+    weights = read_weights(columns["weight"], options.decimal) if "weight" in columns else summed
     weights = np.abs(weights) if options.negative_weights == "absolute" else weights
     weights = weights if shares is None else weights * shares
     ops = _ops(columns, conventions, count)
+    if "count" in columns:
+        faults["count"] = ~((summed >= 1) & (summed <= COUNT_LIMIT) & (summed == np.floor(summed)))
     faults["weight"] = ~np.isfinite(weights)
     faults["dropped" if options.negative_weights else "negative"] = weights < 0
     faults["op"] = ops == BAD_OP
 
     rest = [ends[1], pl.Series("time", times), pl.Series("weight", weights), pl.Series("op", ops)]
+    if "count" in columns:
+        rest.append(pl.Series("count", np.where(faults["count"], 1, summed).astype(np.int64)))
     if "graph" in columns and columns["graph"].null_count() < count:
         graph = names.as_text(columns["graph"]).alias("graph")
         rest.append(graph.set(pl.Series(blank), DEFAULT_GRAPH) if (blank := names.blank(graph)).any() else graph)
@@ -160,10 +168,7 @@ def thin(column: pl.Series, size: int = 4096) -> pl.Series:
 
 
 def join(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Batches as one, though only some may name their graph."""
-    if len({batch.width for batch in batches}) > 1:
-        return pl.concat(batches, how="diagonal").with_columns(pl.col("graph").fill_null(DEFAULT_GRAPH))
-    return pl.concat(batches) if batches else pl.DataFrame(schema=SCHEMA)
+    return pl.concat(alike(batches)) if batches else pl.DataFrame(schema=SCHEMA)
 
 
 def by_time(edges: pl.DataFrame) -> pl.DataFrame:

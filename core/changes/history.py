@@ -9,7 +9,7 @@ import numpy as np
 from graphtide.core.arrays import Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.graph import Graph, empty_graph, reserve, row
-from graphtide.core.pairs import Pairs, ends, union
+from graphtide.core.pairs import Pairs, ends, node_bound, union
 
 EVIDENCE_POWER = 0.25  # of a pair's count in one step: its hundredth event says little that its first did not
 AMOUNT_RANGE = 1e4  # times the typical amount, either way, beyond which amounts are alike
@@ -42,7 +42,7 @@ class Segment(NamedTuple):
         means = np.sort(pairs.amounts[sample] / pairs.counts[sample])
         typical = means.item(means.size // 2) if means.size else 1.0
         evidence = np.zeros(pairs.keys.size, np.float32)
-        degree = np.zeros(int((pairs.keys >> 1 & 0x7FFFFFFF).max(initial=0)) + 1)
+        degree = np.zeros(node_bound(pairs.keys))
         earlier = np.zeros(pairs.keys.size)
         for segment in just_before:
             _add_counts(segment.pairs, pairs.keys, earlier)
@@ -217,9 +217,8 @@ def _sum_rows(rows: _Rows, spans: Nodes, scale: Floats, weighting: Weighting, se
                 end += 1
         for at in range(first, end):
             high = rows.others[at]
-            rows.counts[at] = (
-                _weight(float(rows.counts[at]), float(rows.amounts[at]), weighting) * scale[min(spans[low], spans[high])]
-            )
+            weight = _weight(float(rows.counts[at]), float(rows.amounts[at]), weighting)
+            rows.counts[at] = weight * scale[min(spans[low], spans[high])]
             degrees[high + 1] += 1
         degrees[low + 1] += end - first
         rows.starts[low + 1] = end

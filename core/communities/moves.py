@@ -14,7 +14,7 @@ MOST_SWEEPS = 8  # later ones move next to nothing
 
 
 class Rates(NamedTuple):
-    """By community: a node gains `log_ratio` for each tie that it has there, and pays `excess` for each due by chance."""
+    """By community: a node gains `log_ratio` for each of its ties there, and pays `excess` for each due by chance."""
 
     log_ratio: Floats  # of its affinity to the background
     excess: Floats  # of its affinity over the background

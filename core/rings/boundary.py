@@ -20,10 +20,11 @@ from graphtide.core.rings.log import SOURCE, Log, follow, is_since
 CLIQUE, BLOCK, CYCLE = SHAPES = range(3)
 SMALLEST, LARGEST = 4, 40  # members
 PATIENCE = 2  # nodes taken in at a loss, as a slow ring pays only once most of it is there
+HOPELESS = 0.4  # of its naming cost: a node that would lose more is not taken in even so
 LONGEST_READ = 4096  # entries of one node, so that a hub costs no more than this
 MOST_READS = 16_000  # entries, after which the remaining starts of one search are left
 PATHS, PATH_STEPS = 400, 24  # held, and extended, in the search for a cycle
-PATH_DEBT = 4.0  # nats by which a path may fall short before it is given up
+PATH_DEBT = 1.0  # nats by which a path may fall short before it is given up
 OUTSIDE = -1
 
 
@@ -169,6 +170,8 @@ def _evolve(log: Log, slots: Nodes, model: Model, scratch: Scratch) -> tuple[int
         if size > SMALLEST and least < min(-most, -1e-6):
             _flip(log, member, model, scratch)
             newcomer = OUTSIDE
+        elif most < -HOPELESS * model.naming_cost:
+            break
         elif outsider != OUTSIDE and size <= LARGEST and (most > 0 or size < SMALLEST or losses < PATIENCE):
             losses += most <= 0 and size >= SMALLEST
             _flip(log, outsider, model, scratch)

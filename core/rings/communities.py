@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from graphtide.core.arrays import Nodes
+from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.graph import NOWHERE
 from graphtide.core.rings.boundary import LARGEST
-from graphtide.core.rings.evidence import LEAST_EXCESS, Fit, pair_count
+from graphtide.core.rings.evidence import LEAST_EXCESS, Fit, pair_count, shape_ties
 from graphtide.core.rings.log import Log, among
 
 SAME_MEMBERS = 0.8  # the F1 at which a ring is a community
@@ -24,6 +24,12 @@ def home_of(members: Nodes, labels: Nodes) -> Nodes:
 def is_community(members: Nodes, labels: Nodes) -> bool:
     home = home_of(members, labels)
     return bool(2 * np.isin(members, home).sum() >= SAME_MEMBERS * (members.size + home.size))
+
+
+def is_part_of(ring: Fit, log: Log, now: int, has_changed: Bools) -> bool:
+    """Whether most of its ties have an end among the nodes of a wider change, who all make new ties."""
+    found = shape_ties(log, ring.slots, ring.shape, ring.first, now)[0]
+    return bool(2 * np.count_nonzero(has_changed[ring.members][found[:, 1:]].any(axis=1)) > len(found))
 
 
 def is_community_change(ring: Fit, log: Log, now: int, labels: Nodes) -> bool:

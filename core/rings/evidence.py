@@ -54,11 +54,11 @@ def pair_count(slots: Nodes, shape: int) -> int:
 
 
 def shape_ties(log: Log, slots: Nodes, shape: int, first: int, now: int) -> tuple[Ints, Floats, Ints]:
-    """The log's places and the rarity of the shape's ties since `first`, and the ties to outsiders in each step."""
+    """The rows of `among` and the rarity of the shape's ties since `first`, and the ties to outsiders in each step."""
     found, outside = among(log, slots >> 1, first, now)
     rarity = log.entries["rarity"][found[:, 0], int(shape != CLIQUE)]
     counted = in_shape(slots, shape, found[:, 1], found[:, 2]) & (rarity > 0)
-    return found[counted, 0], rarity[counted].astype(np.float64), outside
+    return found[counted], rarity[counted].astype(np.float64), outside
 
 
 def fit(log: Log, slots: Nodes, shape: int, since: int, span: Span, owner: Nodes) -> Fit | None:
@@ -69,8 +69,8 @@ def fit(log: Log, slots: Nodes, shape: int, since: int, span: Span, owner: Nodes
     orders = math.log(size) if shape == CYCLE else math.lgamma(targets + 1) + math.lgamma(size - targets + 1)
     length = span.now - max(since, span.earliest) + 1
     read_from = max(span.now + 1 - length - max(length, SHORTEST_BASELINE), span.oldest)
-    places, rarity, outside = shape_ties(log, slots, shape, read_from, span.now)
-    ages, owners = span.now - log.entries["step"][places], owner[log.entries["ends"][places]]
+    found, rarity, outside = shape_ties(log, slots, shape, read_from, span.now)
+    ages, owners = span.now - log.entries["step"][found[:, 0]], owner[slots[found[:, 1:]] >> 1]
     free = (ages < length) & ((owners[:, 0] == OUTSIDE) | (owners[:, 0] != owners[:, 1]))
 
     # Rows are ages and columns are rates.

@@ -6,16 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphtide.core.arrays import Ints, Nodes, Weights
-from graphtide.core.compiled import inline_kernel, kernel, no_alloc_kernel
-from graphtide.core.pairs import Pairs, ends
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
+from graphtide.core.pairs import ends
 
 SOURCE, TARGET = range(2)
 NO_ENTRY = -1
 
-# `earlier` is, for each end, the number of entries back to that node's previous one, or 0.
-ENTRY = np.dtype(
-    [("ends", "i4", 2), ("earlier", "i4", 2), ("step", "i4"), ("rarity", "f4", 2), ("count", "u4"), ("amount", "f8")]
-)
+# `pair` is `(low ^ high) << 1 | reversed`, from which either end knows the other.
+# `earlier` is, for the lower and the higher end, the number of entries back to that node's previous one, or 0.
+ENTRY = np.dtype([("pair", "i4"), ("earlier", "i4", 2), ("step", "i4"), ("rarity", "f4", 2)])
 Entries = NDArray[np.void]
 
 
@@ -28,47 +27,35 @@ class Log(NamedTuple):
     last: int
 
     @classmethod
-    def of(cls, entries: Entries, nodes: int) -> "Log":
-        log = cls(entries, np.full(nodes, NO_ENTRY, np.int64), 0, entries.size)
-        _link(log, 0)
-        return log
+    def empty(cls, room: int = 0) -> "Log":
+        return cls(np.empty(room, ENTRY), np.empty(0, np.int64), 0, 0)
 
-    @property
-    def kept(self) -> Entries:
-        return self.entries[self.first : self.last]
-
-    def extended(self, pairs: Pairs, rarity: Weights, step: int, nodes: int, keep: int) -> "Log":
+    def extended(self, keys: Ints, rarity: Weights, step: int, nodes: int, keep: int) -> "Log":
         """With a step's pairs after the last `keep` entries. It takes over this log's arrays."""
-        entries, first, last = self.entries, self.last - keep, self.last
-        newest = np.concatenate([self.newest, np.full(nodes - self.newest.size, NO_ENTRY)])
-        if last + pairs.keys.size > entries.size:
-            room = keep + pairs.keys.size
-            entries = np.empty(room + room // 2, ENTRY)
-            entries[:keep].view(np.uint8)[:] = self.entries[first:last].view(np.uint8)
+        entries, newest, first, last = self.entries, self.newest, self.last - keep, self.last
+        if nodes > newest.size:
+            newest = np.concatenate([newest, np.full(nodes - newest.size, NO_ENTRY)])
+        if last + keys.size > entries.size:
+            room = keep + keys.size
+            if room + room // 8 > entries.size:
+                entries = np.empty(2 * room if keep == last else room + room // 4, ENTRY)
+            entries[:keep].view(np.int64)[:] = self.entries[first:last].view(np.int64)
             newest, first, last = np.maximum(newest - first, NO_ENTRY), 0, keep
-        log = Log(entries, newest, first, last + pairs.keys.size)
-        _fill(entries[last : log.last], pairs, rarity, step)
-        _link(log, last)
+        log = Log(entries, newest, first, last + keys.size)
+        _append(log, keys, rarity, step)
         return log
 
 
 @no_alloc_kernel
-def _fill(entries: Entries, pairs: Pairs, rarity: Weights, step: int) -> None:
-    for place, key in enumerate(pairs.keys):
-        entry = entries[place]
-        entry["ends"][key & 1], entry["ends"][1 - (key & 1)] = ends(key)
-        entry["rarity"][0], entry["rarity"][1] = rarity[place, 0], rarity[place, 1]
-        entry["step"], entry["count"], entry["amount"] = step, pairs.counts[place], pairs.amounts[place]
-
-
-@no_alloc_kernel
-def _link(log: Log, first: int) -> None:
-    for place in range(first, log.last):
+def _append(log: Log, keys: Ints, rarity: Weights, step: int) -> None:
+    for index in range(keys.size):
+        place, (low, high) = log.last - keys.size + index, ends(keys[index])
         entry = log.entries[place]
-        for end in (SOURCE, TARGET):
-            node = entry["ends"][end]
-            entry["earlier"][end] = place - log.newest[node] if log.newest[node] >= log.first else 0
-            log.newest[node] = place
+        entry["pair"], entry["step"] = (low ^ high) << 1 | keys[index] & 1, step
+        entry["rarity"][0], entry["rarity"][1] = rarity[index, 0], rarity[index, 1]
+        entry["earlier"][0] = (place - log.newest[low]) * (log.newest[low] >= log.first)
+        entry["earlier"][1] = (place - log.newest[high]) * (log.newest[high] >= log.first)
+        log.newest[low] = log.newest[high] = place
 
 
 @inline_kernel
@@ -80,29 +67,33 @@ def is_since(log: Log, place: int, step: int) -> bool:
 def follow(log: Log, place: int, node: int) -> tuple[int, int, int]:
     """Which end of an entry the node is, the node at the other end, and the place of the node's previous entry."""
     entry = log.entries[place]
-    end = int(entry["ends"][TARGET] == node)
-    return end, entry["ends"][1 - end], place - entry["earlier"][end] if entry["earlier"][end] else NO_ENTRY
+    other = node ^ entry["pair"] >> 1
+    back = entry["earlier"][int(node > other)]
+    return int(node > other) ^ entry["pair"] & 1, other, place - back if back else NO_ENTRY
 
 
-@kernel
 def among(log: Log, members: Nodes, first: int, last: int) -> tuple[Ints, Ints]:
     """The entries between members since step `first`, and the members' ties to others in each step up to `last`.
 
     An entry is a row of its place in the log and the places of its source and target among the `members`.
     """
-    rank = np.zeros(log.newest.size, np.uint8)
-    for index, node in enumerate(members):
-        rank[node] = index + 1
-    outside = np.zeros(last - first + 1, np.int64)
-    found, count = np.empty((members.size**2 * outside.size, 3), np.int64), 0
-    for index, node in enumerate(members):
-        place = log.newest[node]
+    rank, outside = np.zeros(log.newest.size, np.uint8), np.zeros(last - first + 1, np.int64)
+    rank[members] = np.arange(1, members.size + 1)
+    found = np.empty((members.size**2 * outside.size, 3), np.int64)
+    return found[: _among(log, members, rank, first, found, outside)], outside
+
+
+@no_alloc_kernel
+def _among(log: Log, members: Nodes, rank: NDArray[np.uint8], first: int, found: Ints, outside: Ints) -> int:
+    count = 0
+    for index in range(members.size):
+        place = log.newest[members[index]]
         while is_since(log, place, first):
-            end, other, earlier = follow(log, place, node)
+            end, other, earlier = follow(log, place, members[index] + 0)
             if not rank[other]:
                 outside[log.entries[place]["step"] - first] += log.entries[place]["rarity"][0] > 0
             elif end == SOURCE:
                 found[count, 0], found[count, 1], found[count, 2] = place, index, rank[other] - 1
                 count += 1
             place = earlier
-    return found[:count], outside
+    return count

@@ -18,25 +18,34 @@ LOOKS = 6  # in the length of a scale
 REFINED = 16  # candidates of one step
 
 
+class Candidate(NamedTuple):
+    gain: float
+    slots: Nodes
+    shape: int
+    length: int  # in steps
+
+
 class Search(NamedTuple):
     log: Log
     span: Span
     scratch: Scratch
 
-    def discover(self, leads: Nodes, least_gain: float) -> Iterator[Fit]:
-        """Rings around the `leads`, which are rows of a source and a target, the most promising first."""
-        candidates = []
+    def scan(self, leads: Nodes, least_gain: float) -> list[Candidate]:
+        """Groups around the `leads`, which are rows of a source and a target, the most promising first."""
+        candidates, now = [], self.span.now
         for turn, (length, chance) in enumerate(SCALES):
-            if (self.span.now + turn) % max(length // LOOKS, 1) or length > 1.5 * (
-                self.span.now + 2 - self.span.earliest
-            ):
+            if (now + turn) % max(length // LOOKS, 1) or length > 1.5 * (now + 2 - self.span.earliest):
                 continue
             for shape in SHAPES:
                 starts = 2 * leads + np.array([0, shape == BLOCK], np.int32)
-                moved = self._move(starts, shape, self.span.now + 1 - length, chance / (1 - chance), least_gain)
-                candidates += [(gain, slots, shape, length) for slots, gain in moved]
+                moved = self._move(starts, shape, now + 1 - length, chance / (1 - chance), least_gain)
+                candidates += [Candidate(gain, slots, shape, length) for slots, gain in moved]
+        return sorted(candidates, key=lambda candidate: -candidate.gain)
+
+    def discover(self, candidates: list[Candidate]) -> Iterator[Fit]:
+        """The rings that these lead to."""
         tried: list[set[int]] = []
-        for _, slots, shape, length in sorted(candidates, key=lambda candidate: -candidate[0]):
+        for _, slots, shape, length in candidates:
             members = set((slots >> 1).tolist())
             if len(tried) < REFINED and all(2 * len(members & other) <= len(members) for other in tried):
                 tried.append(members)
@@ -77,8 +86,8 @@ class Search(NamedTuple):
         gains: Floats = np.empty(len(starts))
         move_each(self.log, starts, model, self.scratch, found, sizes, gains)
         # A group that outgrows the largest ring is a community.
-        good = np.flatnonzero((gains > least) & (sizes <= LARGEST))
-        return [(found[row, : sizes[row]].copy(), gains.item(row)) for row in good]
+        rows = enumerate(zip(sizes.tolist(), gains.tolist(), strict=True))
+        return [(found[row, :size].copy(), gain) for row, (size, gain) in rows if gain > least and size <= LARGEST]
 
 
 def shared(first: Fit, second: Fit) -> int:

@@ -3,26 +3,23 @@
 import msgspec
 
 from graphtide.core.errors import InputError
-from graphtide.stream import codec
+from graphtide.stream.codec import Unpacker
 from graphtide.stream.formats import format1, format2
 from graphtide.stream.model.state import EngineState
 from graphtide.stream.settings import Settings
 
-__all__ = ["decode_engine", "encode_engine"]
+__all__ = ["decode_engine", "format2"]
 
 
 class _Version(msgspec.Struct):
     format: int = 1
 
 
-def encode_engine(graph: str, settings: Settings, state: EngineState) -> bytes:
-    return codec.encode(format2.store(graph, settings, state))
-
-
-def decode_engine(stored: bytes) -> tuple[str, Settings, EngineState]:
-    version = codec.decode(stored, _Version).format
+def decode_engine(root: bytes, parts: Unpacker) -> tuple[str, Settings, EngineState]:
+    stored = parts.body(root)
+    version = parts.decode(stored, _Version).format
     if version == 1:
-        return format1.migrate(codec.decode(stored, format1.Engine))
+        return format1.migrate(parts.decode(stored, format1.Engine))
     if version == 2:
-        return format2.restore(codec.decode(stored, format2.Engine))
+        return format2.restore(parts.decode(stored, format2.Engine))
     raise InputError(f"this state has format {version}, from a later release: upgrade graphtide")

@@ -8,12 +8,12 @@ from graphtide.core.arrays import Ints, Nodes
 from graphtide.core.changes.history import EVIDENCE_POWER, UNKNOWN_UNIT, Segment
 from graphtide.core.graph import NOWHERE, compact
 from graphtide.core.pairs import NO_PAIRS, Pairs
+from graphtide.stream.lasting import LastingTies
 from graphtide.stream.model import lineage, seeds
 from graphtide.stream.model.activity import ABSENT, Activity
 from graphtide.stream.model.membership import Membership
 from graphtide.stream.model.names import Names
 from graphtide.stream.model.phase_log import PastPartition, PhaseLog
-from graphtide.stream.model.snapshots import LastingTies
 from graphtide.stream.model.state import EngineState, LastFit, Model
 from graphtide.stream.model.store import Pool, Store, breadth_of
 from graphtide.stream.settings import Settings
@@ -169,7 +169,7 @@ def _store(old: Engine, number: Nodes, newest: int) -> Store:
         pairs = pairs._replace(counts=np.maximum(pairs.amounts.round(), 1).astype(np.int64))
         segments.append(Segment.of(pairs, EVIDENCE_POWER, newest - age, start)._replace(typical_amount=UNKNOWN_UNIT))
     waiting = _pairs(number, *old.lull.pooled) if old.lull.pooled else NO_PAIRS
-    pool = Pool(waiting, newest + 1, segments[0].start + 1 if segments else 0)
+    pool = Pool(first_window=newest + 1, start=segments[0].start + 1 if segments else 0).plus(waiting)
     return Store(tuple(segments), pool, sum(each.weight for each in segments), breadth_of(old.memory.nodes.usual))
 
 

@@ -4,6 +4,7 @@ Nodes are numbered by their place in `names`, and communities by theirs in `livi
 that had rows, times are in microseconds, and a key is `low << 32 | high << 1 | reversed`.
 """
 
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -12,38 +13,46 @@ import polars as pl
 
 from graphtide.core import pairs
 from graphtide.core.changes import history
+from graphtide.stream import lasting
+from graphtide.stream.codec import BLOCK, Part, in_blocks, joined
 from graphtide.stream.formats.journal2 import StoredJournal, restore_journal, store_journal
+from graphtide.stream.formats.rings2 import (
+    StoredPairs,
+    StoredRings,
+    restore_pairs,
+    restore_rings,
+    store_pairs,
+    store_rings,
+)
 from graphtide.stream.model import activity, forecasts, lineage, membership, phase_log, phases, seeds, selection, state
 from graphtide.stream.model import store as stores
 from graphtide.stream.model.names import Names
-from graphtide.stream.model.snapshots import LastingTies
-from graphtide.stream.rings.stored import StoredRings
-from graphtide.stream.rings.tracker import RingTracker
 from graphtide.stream.settings import Settings
 
 Array = np.ndarray
-
-
-class Pairs(msgspec.Struct):
-    keys: Array
-    counts: Array
-    amounts: Array
+Column = list[Part[Array]]
 
 
 class Segment(msgspec.Struct):
-    pairs: Pairs
-    evidence: Array
+    pairs: StoredPairs
+    evidence: Column
     weight: float
     typical_amount: float
     first_window: int
     start: int
 
 
+class RunningSum(msgspec.Struct):
+    parts: tuple[StoredPairs, ...]
+    size: int
+
+
 class Pool(msgspec.Struct):
-    pairs: Pairs
+    pairs: RunningSum
     first_window: int
     start: int
-    late: Pairs
+    late: RunningSum
+    evidence: float
 
 
 class Store(msgspec.Struct):
@@ -54,11 +63,11 @@ class Store(msgspec.Struct):
 
 
 class Membership(msgspec.Struct):
-    labels: Array
-    homes: Array
-    onsets: Array
-    shares: Array
-    missed: Array
+    labels: Column
+    homes: Column
+    onsets: Column
+    shares: Column
+    missed: Column
 
 
 class Setting(msgspec.Struct):
@@ -92,7 +101,7 @@ class Lineage(msgspec.Struct):
 
 
 class Blocks(msgspec.Struct):
-    labels: Array
+    labels: Column
     fixed: Array
 
 
@@ -109,7 +118,7 @@ class Detector(msgspec.Struct):
 
 class PastPartition(msgspec.Struct):
     phase: int
-    labels: Array
+    labels: Column
     cohesion: float
 
 
@@ -160,28 +169,41 @@ class SeedCommunity(msgspec.Struct):
     is_seen: bool
 
 
+class Ties(msgspec.Struct):
+    keys: Column
+    weights: Column
+
+
+class LastingTies(msgspec.Struct):
+    settled: Ties
+    changes: Ties
+    size: int
+
+
 class Engine(msgspec.Struct, kw_only=True):
     format: int = 2
     graph: str
     settings: Settings
-    names: pl.DataFrame
+    names: list[Part[pl.DataFrame]]
     names_kept: int
-    lasting_pairs: Array
-    lasting_weights: Array
+    lasting: LastingTies
     model: Model
     followed: dict[str, SeedCommunity]
     windows: int
+    follow_until: int
     strength: float
     threshold: float
     speed: float
     rings: StoredRings
-    listing: Array
+    listing: Column
     journal: StoredJournal
 
 
 # The engine's class for each struct. Today their fields agree; one that is renamed is translated here.
 _CLASSES: dict[type, type] = {
-    Pairs: pairs.Pairs,
+    RunningSum: pairs.RunningSum,
+    Ties: lasting.Ties,
+    LastingTies: lasting.LastingTies,
     Segment: history.Segment,
     Pool: stores.Pool,
     Store: stores.Store,
@@ -202,50 +224,67 @@ _CLASSES: dict[type, type] = {
     SeedCommunity: seeds.SeedCommunity,
 }
 _STRUCTS = {working: stored for stored, working in _CLASSES.items()}
+_COLUMNS = {kind: {field.name for field in msgspec.structs.fields(kind) if field.type == Column} for kind in _CLASSES}
 
 
-def _translated(value: Any, classes: dict[type, type]) -> Any:
-    if kind := classes.get(type(value)):
-        fields = value.__struct_fields__ if isinstance(value, msgspec.Struct) else value._fields
-        return kind(**{name: _translated(getattr(value, name), classes) for name in fields})
-    if isinstance(value, dict):
-        return {key: _translated(each, classes) for key, each in value.items()}
-    return tuple(_translated(each, classes) for each in value) if isinstance(value, tuple) else value
+def _stored(value: Any) -> Any:
+    if kind := _STRUCTS.get(type(value)):
+        fields = value._asdict().items()
+        return kind(**{name: in_blocks(each) if name in _COLUMNS[kind] else _stored(each) for name, each in fields})
+    if isinstance(value, pairs.Pairs):
+        return store_pairs(value)
+    return tuple(map(_stored, value)) if isinstance(value, tuple) else value
+
+
+def _restored(value: Any) -> Any:
+    if kind := _CLASSES.get(type(value)):
+        fields, columns = msgspec.structs.asdict(value).items(), _COLUMNS[type(value)]
+        return kind(**{name: joined(each) if name in columns else _restored(each) for name, each in fields})
+    if isinstance(value, Part):
+        return restore_pairs(value)
+    return tuple(map(_restored, value)) if isinstance(value, tuple) else value
+
+
+def _names(names: Names) -> list[Part[pl.DataFrame]]:
+    """Names are only ever added."""
+    spans = ((start, min(BLOCK, len(names) - start)) for start in range(0, max(len(names), 1), BLOCK))
+    return [Part(partial(lambda span: names.table.slice(*span).rechunk(), span), (names,), span) for span in spans]
 
 
 def store(graph: str, settings: Settings, held: state.EngineState) -> Engine:
     return Engine(
         graph=graph,
         settings=settings,
-        names=held.names.table,
+        names=_names(held.names),
         names_kept=held.names_kept,
-        lasting_pairs=held.lasting.pairs,
-        lasting_weights=held.lasting.weights,
-        model=_translated(held.model, _STRUCTS),
-        followed=_translated(held.followed, _STRUCTS),
+        lasting=_stored(held.lasting),
+        model=_stored(held.model),
+        followed={name: _stored(each) for name, each in held.followed.items()},
+        follow_until=held.follow_until,
         windows=held.windows,
         strength=held.strength,
         threshold=held.threshold,
         speed=held.speed,
-        rings=held.rings.stored(),
-        listing=held.listing,
+        rings=store_rings(held.rings),
+        listing=in_blocks(held.listing),
         journal=store_journal(held.journal),
     )
 
 
 def restore(stored: Engine) -> tuple[str, Settings, state.EngineState]:
     held = state.EngineState(
-        names=Names(stored.names),
+        names=Names(pl.concat(block.make() for block in stored.names)),
         names_kept=stored.names_kept,
-        lasting=LastingTies(stored.lasting_pairs, stored.lasting_weights),
-        model=_translated(stored.model, _CLASSES),
-        followed=_translated(stored.followed, _CLASSES),
+        lasting=_restored(stored.lasting),
+        model=_restored(stored.model),
+        followed={name: _restored(each) for name, each in stored.followed.items()},
+        follow_until=stored.follow_until,
         windows=stored.windows,
         strength=stored.strength,
         threshold=stored.threshold,
         speed=stored.speed,
-        rings=RingTracker.restore(stored.rings),
-        listing=stored.listing,
+        rings=restore_rings(stored.rings),
+        listing=joined(stored.listing),
         journal=restore_journal(stored.journal),
     )
     return stored.graph, stored.settings, held

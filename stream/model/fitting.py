@@ -59,7 +59,7 @@ def is_affordable(model: Model) -> bool:
 
 
 def fit_frontier(model: Model, found: Findings, newest: Survey) -> Model:
-    """Until the next fit, only those who were found to move change sides, and newcomers are placed by their first ties."""
+    """Until the next fit, only dated moves are made, and newcomers are placed by their first ties."""
     before = model.membership
     homes = np.where(found.changes.span > 0, found.labels, before.homes)
     if (is_new := (before.shares == 0) & (newest.network.degree > 0) & (homes == NOWHERE)).any():

@@ -15,7 +15,7 @@ NODE_LIMIT = 20_000_000
 PIECES = 32  # of the column of names, beyond which it is copied into one
 
 
-@dataclass
+@dataclass(eq=False)
 class Names:
     """Numbers follow the window of first sight and then the alphabet, so they do not depend on the order of rows."""
 

@@ -9,6 +9,7 @@ from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.model import count_of
 from graphtide.core.graph import NOWHERE, per_node, totals
 from graphtide.stream.journal import Journal
+from graphtide.stream.lasting import LastingTies
 from graphtide.stream.model.activity import ABSENT
 from graphtide.stream.model.forecasts import Forecast
 from graphtide.stream.model.lineage import Lineage
@@ -19,7 +20,6 @@ from graphtide.stream.model.phases import LEAST_STRENGTH, Detector
 from graphtide.stream.model.quantiles import Recent, quantile
 from graphtide.stream.model.seeds import Followed
 from graphtide.stream.model.selection import Selection
-from graphtide.stream.model.snapshots import LastingTies
 from graphtide.stream.model.store import Store
 from graphtide.stream.rings.tracker import RingTracker
 
@@ -61,6 +61,13 @@ class Model(NamedTuple):
         present = np.where(self.absence() > 1, np.int32(NOWHERE), homes)
         return np.where(per_node(totals(present, count_of(homes)) < min_size, homes, False), homes, present)
 
+    def changed_since(self, most: int, time: int) -> Bools:
+        """The nodes that have changed since about this time, together with more than `most` others."""
+        onsets = self.membership.onsets
+        first = next((each.first_window for each in self.store.segments if each.start < time), 1)
+        windows, counts = np.unique(onsets[onsets >= first], return_counts=True)
+        return np.isin(onsets, windows[counts > most])
+
     def mentioned(self) -> Bools:
         found: Bools = self.store.mentioned(self.membership.labels.size) | (self.membership.homes != NOWHERE)
         for members in self.lineage.mentioned():
@@ -85,6 +92,7 @@ class EngineState:
     model: Model = field(default_factory=Model)
     followed: Followed = field(default_factory=dict)
     windows: int = 0  # that had rows
+    follow_until: int = 0  # the window up to which lasting ties take a step in any case
     strength: float = 0.0  # at the last look for a phase change
     threshold: float = LEAST_STRENGTH
     speed: float = 0.0

@@ -6,20 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
-from graphtide.core.changes.history import DATING, EVIDENCE_POWER, UNKNOWN_UNIT, Segment, compacted, covering
-from graphtide.core.pairs import NO_PAIRS, Pairs, directed_ends, renumbered
+from graphtide.core.changes.history import DATING, UNKNOWN_UNIT, Segment, compacted, covering
+from graphtide.core.pairs import NO_PAIRS, Events, Pairs, RunningSum, mark_ends
 
 STEP = 1.0  # ties a node in a step: less could show nothing, and more would delay reports
 BURST = 8.0  # ties a node within which a pair's events are one burst, however many windows they are cut into
 PAIR_BUDGET = 1_000_000  # stored pairs, beyond which the oldest go…
 PAIRS_PER_NODE = 32  # …as long as this many a node are left, which settles any boundary
+MOST_PAIRS = 40_000_000  # in any case, but for the segments that dating needs
 
 
 class Pool(NamedTuple):
-    pairs: Pairs = NO_PAIRS
+    pairs: RunningSum = RunningSum()
     first_window: int = 0
     start: int = 0
-    late: Pairs = NO_PAIRS  # that were filed under earlier segments meanwhile
+    late: RunningSum = RunningSum()  # that were filed under earlier segments meanwhile
+    evidence: float = 0.0  # the most that it can hold, amounts aside
+
+    def plus(self, pairs: Pairs) -> "Pool":
+        evidence = self.evidence + float(np.sqrt(np.sqrt(pairs.counts)).sum())
+        return Pool(self.pairs.plus(pairs), self.first_window, self.start, self.late, evidence)
 
 
 class Store(NamedTuple):
@@ -30,12 +36,12 @@ class Store(NamedTuple):
 
     @property
     def start(self) -> int | None:
-        starts = [segment.start for segment in self.segments] + [self.pool.start] * bool(self.pool.pairs.keys.size)
+        starts = [segment.start for segment in self.segments] + [self.pool.start] * bool(self.pool.pairs.size)
         return min(starts, default=None)
 
     @property
     def nbytes(self) -> int:
-        pairs = self.pool.pairs.keys.size + sum(segment.evidence.size for segment in self.segments)
+        pairs = self.pool.pairs.size + sum(segment.evidence.size for segment in self.segments)
         return pairs * (sum(column.itemsize for column in NO_PAIRS) + np.float32().itemsize)
 
     def weight_of(self, ties_per_node: float) -> float:
@@ -49,36 +55,45 @@ class Store(NamedTuple):
         return np.searchsorted([-segment.first_window for segment in self.segments], -onsets, side="right")
 
     def pooled(self, pairs: Pairs, window: int, start: int) -> "Store":
-        if self.pool.pairs.keys.size:
-            return self._replace(pool=self.pool._replace(pairs=self.pool.pairs.plus(pairs)))
-        return self._replace(pool=Pool(pairs, window, start, self.pool.late))
+        pool = self.pool if self.pool.pairs.size else Pool(RunningSum(), window, start, self.pool.late)
+        return Store(self.segments, pool.plus(pairs), self.traffic, self.breadth)
 
-    def stepped(self, end: int, oldest_window: int, amount_power: float, at_once: bool) -> "Store | None":
+    def stepped(self, end: int, oldest_window: int, amount_power: float, at_once: bool) -> tuple["Store", bool]:
         """With the pool as a new segment, if it holds enough or has waited for a good part of what is remembered."""
-        pool = self.pool
-        has_waited = 2 * DATING * (end - pool.start) >= end - (self.start or 0) or pool.first_window <= oldest_window
+        pool, first = self.pool, self.segments[-1].start if self.segments else self.pool.start
+        has_waited = (
+            2 * DATING * (end - pool.start) >= end - min(first, pool.start) or pool.first_window <= oldest_window
+        )
         needed = 0.0 if at_once or has_waited else self.weight_of(STEP)
-        if not (at_once or pool.pairs.keys.size) or (pool.pairs.counts**EVIDENCE_POWER).sum() < needed:
-            return None
-        reach = covering(self.segments, self.weight_of(BURST) - pool.pairs.keys.size)
+        if not (at_once or pool.pairs.size) or pool.evidence < needed:
+            return self, False
+        pairs = pool.pairs.total()
+        reach = covering(self.segments, self.weight_of(BURST) - pairs.keys.size)
         just_before = () if at_once else self.segments[: max(reach - 1, 0)]
-        newest = Segment.of(pool.pairs, amount_power, pool.first_window, pool.start, just_before)
+        newest = Segment.of(pairs, amount_power, pool.first_window, pool.start, just_before)
         if newest.weight < needed:
-            return None
+            return self._replace(pool=pool._replace(evidence=newest.weight)), False
         earlier = (_in_unit(segment, newest.typical_amount) for segment in self.segments)
         stepped = self._replace(segments=(newest, *earlier), pool=Pool(), traffic=self.traffic + newest.weight)
-        return stepped._since(oldest_window)
+        return stepped._since(oldest_window), True
 
-    def with_late(self, sources: Nodes, targets: Nodes, amounts: Floats, times: Ints, amount_power: float) -> "Store":
+    def with_unchanged(self, standing: Pairs, window: int, amount_power: float) -> "Store":
+        """With a segment of these lasting ties for each of the last few windows before this one that took no step."""
+        newest = self.segments[0] if self.segments else None
+        if not newest or not (skipped := range(window - 1, max(newest.first_window, window - 1 - DATING), -1)):
+            return self
+        same = Segment.of(standing, amount_power, 0, newest.start)
+        return self._replace(segments=(*(same._replace(first_window=each) for each in skipped), *self.segments))
+
+    def with_late(self, events: Events, times: Ints, amount_power: float) -> "Store":
         """File events that missed their windows under their own times. Those before the oldest segment are left out."""
-        segments = list(self.segments)
-        pool = self.pool._replace(late=self.pool.late.plus(Pairs.of(sources, targets, amounts)))
-        starts = [pool.start] * bool(pool.pairs.keys.size) + [segment.start for segment in segments]
+        segments, pool = list(self.segments), self.pool._replace(late=self.pool.late.plus(Pairs.of(*events)))
+        starts = [pool.start] * bool(pool.pairs.size) + [segment.start for segment in segments]
         ages = np.searchsorted(-np.minimum.accumulate(np.array(starts, np.int64)), -times) - len(starts) + len(segments)
         for age in np.unique(ages[ages < len(segments)]).tolist():
-            pairs = Pairs.of(*(column[ages == age] for column in (sources, targets, amounts)))
+            pairs = Pairs.of(*events.take(np.flatnonzero(ages == age)))
             if age < 0:
-                pool = pool._replace(pairs=pool.pairs.plus(pairs))
+                pool = pool.plus(pairs)
             else:
                 late = Segment.of(pairs, amount_power, 0, 0)
                 segments[age] = _in_unit(segments[age], late.typical_amount).plus(late)
@@ -93,24 +108,20 @@ class Store(NamedTuple):
         """Compacted, and cut to this look-back and the budget. Enough segments to date a change by always stay."""
         segments = compacted(self.segments)
         sizes = np.cumsum([segment.pairs.keys.size for segment in segments])
-        affordable = int(sizes.searchsorted(max(PAIR_BUDGET, PAIRS_PER_NODE * self.breadth)))
+        affordable = int(sizes.searchsorted(max(PAIR_BUDGET, min(PAIRS_PER_NODE * self.breadth, MOST_PAIRS))))
         wanted = max(covering(segments, self.weight_of(ties_per_node)), 3 * DATING)
         return self._replace(segments=tuple(segments[: max(min(wanted, affordable), DATING)]))
 
     def mentioned(self, nodes: int) -> Bools:
         found = np.zeros(nodes, np.bool_)
-        for pairs in (self.pool.pairs, self.pool.late, *(segment.pairs for segment in self.segments)):
-            for ends in directed_ends(pairs.keys):
-                found[ends] = True
+        for pairs in (*self.pool.pairs.parts, *self.pool.late.parts, *(segment.pairs for segment in self.segments)):
+            mark_ends(pairs.keys, found)
         return found
 
     def renumbered(self, new_number: Nodes) -> "Store":
-        def moved(pairs: Pairs) -> Pairs:
-            return pairs._replace(keys=renumbered(pairs.keys, new_number))
-
-        segments = tuple(segment._replace(pairs=moved(segment.pairs)) for segment in self.segments)
-        pool = self.pool._replace(pairs=moved(self.pool.pairs), late=moved(self.pool.late))
-        return self._replace(segments=segments, pool=pool)
+        segments = tuple(each._replace(pairs=each.pairs.renumbered(new_number)) for each in self.segments)
+        pairs, late = self.pool.pairs.renumbered(new_number), self.pool.late.renumbered(new_number)
+        return self._replace(segments=segments, pool=self.pool._replace(pairs=pairs, late=late))
 
 
 def _in_unit(segment: Segment, typical: float) -> Segment:

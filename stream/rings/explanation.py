@@ -2,18 +2,26 @@
 
 import numpy as np
 
+from graphtide.core.pairs import keys_of
 from graphtide.core.rings.boundary import BLOCK, CYCLE
 from graphtide.core.rings.evidence import Fit
-from graphtide.core.rings.log import Log, among
 from graphtide.stream.events import LIST_LIMIT, Shape
+from graphtide.stream.rings.history import History
 from graphtide.stream.rings.values import Flow, Ring
 
 
-def explain(ring_id: str, fit: Fit, score: float, started_at: int, log: Log, now: int) -> Ring:
+def explain(ring_id: str, fit: Fit, score: float, started_at: int, history: History) -> Ring:
     members, size = fit.members, fit.slots.size
-    found, _ = among(log, members, fit.first, now)
-    entries, cells = log.entries[found[:, 0]], found[:, 1] * size + found[:, 2]
-    events, amounts = (np.bincount(cells, entries[name], size * size) for name in ("count", "amount"))
+    keys = keys_of(members.repeat(size), np.tile(members, size))
+    events, amounts, ties = np.zeros((3, keys.size))
+    for pairs in history.steps[max(fit.first - history.oldest, 0) :]:
+        places = np.minimum(pairs.keys.searchsorted(keys), pairs.keys.size - 1)
+        dealt = pairs.keys[places] == keys
+        events, amounts, ties = (
+            events + dealt * pairs.counts[places],
+            amounts + dealt * pairs.amounts[places],
+            ties + dealt,
+        )
     heaviest = np.lexsort((-events, -amounts))[: min(LIST_LIMIT, np.count_nonzero(events))].tolist()
     flows = tuple(
         Flow(members.item(cell // size), members.item(cell % size), int(events[cell]), amounts.item(cell))
@@ -24,6 +32,7 @@ def explain(ring_id: str, fit: Fit, score: float, started_at: int, log: Log, now
     if fit.shape == BLOCK:
         shape = "fan-in" if targets.sum() == 1 else "block"
     if fit.shape != CYCLE:
-        members = members[np.lexsort((members, -np.bincount(found[:, 1:].ravel(), minlength=size), -targets))]
+        table = ties.reshape(size, size)
+        members = members[np.lexsort((members, -(table + table.T).sum(axis=0), -targets))]
     totals = int(events.sum()), float(amounts.sum())
     return Ring(ring_id, members, shape, score, started_at, fit.observed, fit.expected, *totals, flows)

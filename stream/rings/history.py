@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from graphtide.core.graph import NOWHERE
 from graphtide.core.pairs import Pairs, renumbered
 from graphtide.core.rings.evidence import Span
 from graphtide.core.rings.expectation import NO_PAST, Past, observe
-from graphtide.core.rings.log import ENTRY, Log
+from graphtide.core.rings.log import Log, among
 
 LONGEST_RING = 128  # steps. Twice as many are kept, so that a ring has a past of its own length
 LOOK_BACK = 80  # pairs a node. Over more than these, a busy node has met everyone near it anyway
@@ -20,14 +21,25 @@ RECENT = 16  # steps within which a node must have been seen to count as a possi
 NEVER = -(2**30)
 
 
+class Erasure(NamedTuple):
+    """The ties among these nodes up to this step have been reported, and must not be found again."""
+
+    members: Nodes
+    step: int
+
+
 @dataclass
 class History:
     step: int = -1  # the last one
     starts: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # the time of each kept step
-    sizes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # and its pairs
+    steps: tuple[Pairs, ...] = ()
     last_seen: Nodes = field(default_factory=lambda: np.empty(0, np.int32))
     past: Past = NO_PAST
-    log: Log = field(default_factory=lambda: Log(np.empty(0, ENTRY), np.empty(0, np.int64), 0, 0))
+    erasures: tuple[Erasure, ...] = ()
+    log: Log = field(default_factory=Log.empty)
+
+    def __post_init__(self) -> None:
+        self.sizes = np.array([pairs.keys.size for pairs in self.steps], np.int64)
 
     @property
     def oldest(self) -> int:
@@ -55,19 +67,41 @@ class History:
         sizes = np.append(self.sizes, pairs.keys.size)
         kept = min(max(int(np.count_nonzero(sizes[::-1].cumsum() <= MOST_PAIRS)), FEWEST_STEPS), 2 * LONGEST_RING)
         self.sizes, self.starts = sizes[-kept:], np.append(self.starts, start)[-kept:]
+        self.steps = (*self.steps, pairs)[-kept:]
+        self.erasures = tuple(each for each in self.erasures if each.step >= self.oldest)
         self.past, surprise = observe(self.past, pairs, labels, self.step, self.oldest, self.population)
-        self.log = self.log.extended(pairs, surprise.rarity, self.step, labels.size, int(self.sizes[:-1].sum()))
-        self.last_seen = np.pad(self.last_seen, (0, labels.size - self.last_seen.size), constant_values=NEVER)
+        self.log = self.log.extended(pairs.keys, surprise.rarity, self.step, labels.size, int(self.sizes[:-1].sum()))
+        self.last_seen = np.concatenate([self.last_seen, np.full(labels.size - self.last_seen.size, NEVER, np.int32)])
         self.last_seen[self.log.newest >= self.log.last - pairs.keys.size] = self.step
         return surprise.lead
 
-    def mentioned(self) -> Nodes:
-        return np.flatnonzero(self.last_seen >= self.oldest).astype(np.int32)
+    def erase(self, erasure: Erasure) -> None:
+        found, entries = among(self.log, erasure.members, self.oldest, self.step)[0][:, 0], self.log.entries
+        places = found[entries["step"][found] <= erasure.step]
+        entries["rarity"][places] = np.minimum(entries["rarity"][places], 1e-6)  # 0 would mean no tie at all
+        self.erasures = (*self.erasures, erasure)
+
+    def rarities(self) -> list[Weights]:
+        """Of each step's pairs, as views of the log."""
+        return np.split(self.log.entries["rarity"][self.log.first : self.log.last], self.sizes.cumsum())[:-1]
+
+    def relink(self, rarities: list[Weights]) -> None:
+        """Make the log anew."""
+        self.log = Log.empty(int(self.sizes.sum()))
+        for step, (pairs, rarity) in enumerate(zip(self.steps, rarities, strict=True), self.oldest):
+            self.log = self.log.extended(pairs.keys, rarity.copy(), step, self.last_seen.size, self.log.last)
+
+    def mentioned(self) -> list[Nodes]:
+        return [
+            np.flatnonzero(self.last_seen >= self.oldest).astype(np.int32),
+            *(each.members for each in self.erasures),
+        ]
 
     def renumber(self, new_number: Nodes) -> None:
-        kept = new_number[: self.last_seen.size] != NOWHERE
-        ties, entries = self.past.ties.copy(), self.log.kept.copy()
-        ties["key"], entries["ends"] = renumbered(ties["key"], new_number), new_number[entries["ends"]]
+        kept, ties = new_number[: self.last_seen.size] != NOWHERE, self.past.ties.copy()
+        ties["key"] = renumbered(ties["key"], new_number)
         self.past = self.past._replace(ties=ties, activity=self.past.activity[kept])
+        self.steps = tuple(pairs.renumbered(new_number) for pairs in self.steps)
+        self.erasures = tuple(each._replace(members=new_number[each.members]) for each in self.erasures)
         self.last_seen = self.last_seen[kept]
-        self.log = Log.of(entries, self.last_seen.size)
+        self.relink(self.rarities())

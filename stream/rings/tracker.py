@@ -1,23 +1,23 @@
 """The stage that finds rings, follows them and ends them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Nodes, Weights
-from graphtide.core.pairs import Pairs, directed_ends, renumbered
+from graphtide.core.arrays import Bools, Nodes, Weights
+from graphtide.core.pairs import Pairs, directed_ends
 from graphtide.core.rings.boundary import OUTSIDE, new_scratch
-from graphtide.core.rings.communities import is_community, is_community_change
+from graphtide.core.rings.communities import is_community, is_community_change, is_part_of
 from graphtide.core.rings.evidence import SHORTEST_BASELINE, Fit, shape_ties
-from graphtide.core.rings.expectation import Past
-from graphtide.core.rings.log import Log, among
-from graphtide.core.rings.search import LEADS, Search, shared
+from graphtide.core.rings.log import among
+from graphtide.core.rings.search import LEADS, Candidate, Search, shared
 from graphtide.stream.events import Reason
 from graphtide.stream.rings.explanation import explain
-from graphtide.stream.rings.history import LONGEST_RING, History
+from graphtide.stream.rings.history import LONGEST_RING, Erasure, History
 from graphtide.stream.rings.pool import WindowPool
-from graphtide.stream.rings.stored import StoredRing, StoredRings
 from graphtide.stream.rings.values import Ring, RingMove
 
 THRESHOLD = 9.0  # nats: the evidence that makes a score of 1, and that ends a ring
@@ -26,7 +26,7 @@ MOST_OPEN, MOST_FOUND = 100, 8  # rings at once, and new ones in a step
 
 
 @dataclass
-class _OpenRing:
+class OpenRing:
     fit: Fit
     fitted_in: int  # the step
     found_in: int
@@ -34,35 +34,51 @@ class _OpenRing:
     reported_score: float
 
 
+class Scan(NamedTuple):
+    search: Search
+    candidates: list[Candidate]
+    least: float  # the evidence that a ring needs
+
+
 @dataclass
 class RingTracker:
     """Give it every window that has rows. It answers with what has changed."""
 
-    _history: History = field(default_factory=History)
-    _pool: WindowPool = field(default_factory=WindowPool)
-    _open: dict[int, _OpenRing] = field(default_factory=dict)
-    _found: int = 0
+    history: History = field(default_factory=History)
+    waiting: WindowPool = field(default_factory=WindowPool)
+    open: dict[int, OpenRing] = field(default_factory=dict)
+    found: int = 0
 
-    def update(self, pairs: Pairs, start: int, end: int, labels: Nodes, sensitivity: float = 1.0) -> list[RingMove]:
-        """`labels` has the community of every node so far, or NOWHERE. `pairs` has no loops."""
-        history = self._history
-        step = self._pool.add(pairs, start, end, history.usual_size) if pairs.keys.size else None
+    def pool(self, pairs: Pairs, start: int, end: int) -> Pairs | None:
+        """Take a window's pairs, which have no loops. If they complete a step, `scan` it and then `conclude`."""
+        return self.waiting.add(pairs, start, end, self.history.usual_size) if pairs.keys.size else None
+
+    def scan(self, step: Pairs | None, labels: Nodes, sensitivity: float = 1.0) -> Scan | None:
+        """Most of the work. `labels` has the community of every node before the step, or NOWHERE."""
         if step is None:
-            return []
-        leads = history.add(step, self._pool.start, labels)
-        if history.step <= history.span.earliest:
-            return []
-        search, least = Search(history.log, history.span, new_scratch(labels.size)), THRESHOLD / sensitivity
-        moves = [move for number in list(self._open) if (move := self._follow(number, search, labels, least))]
+            return None
+        history = self.history
+        leads = history.add(step, self.waiting.start, labels)
+        if history.step <= (span := history.span).earliest:
+            return None
+        search, least = Search(history.log, span, new_scratch(labels.size)), THRESHOLD / sensitivity
         self._mark_owners(search)
-        for fit in search.discover(_best_leads(step, leads, search.scratch.owner), least / 2):
-            ring = _OpenRing(
-                fit, history.step, history.step, history.starts.item(fit.first - history.oldest), fit.score
-            )
+        return Scan(search, search.scan(_best_leads(step, leads, search.scratch.owner), least / 2), least)
+
+    def conclude(self, scan: Scan | None, labels: Nodes, changed_since: Callable[[int], Bools]) -> list[RingMove]:
+        """`labels` are the communities after the step. `changed_since` a time are the nodes of wide changes in them."""
+        if scan is None:
+            return []
+        (search, candidates, least), history = scan, self.history
+        moves = [move for number in list(self.open) if (move := self._follow(number, search, labels, least))]
+        self._mark_owners(search)
+        for fit in search.discover(candidates):
+            ring = OpenRing(fit, history.step, history.step, history.starts.item(fit.first - history.oldest), fit.score)
             if fit.score >= least and not (
                 self._is_known(fit)
                 or self._has_stopped(ring)
                 or is_community_change(fit, search.log, history.step, labels)
+                or is_part_of(fit, search.log, history.step, changed_since(ring.started_at))
             ):
                 moves += self._admit(ring)
                 self._mark_owners(search)
@@ -72,20 +88,21 @@ class RingTracker:
 
     @property
     def nbytes(self) -> int:
-        history, pooled = self._history, sum(column.nbytes for part in self._pool.parts for column in part)
+        history = self.history
+        pooled = sum(column.nbytes for part in (*self.waiting.pairs.parts, *history.steps) for column in part)
         of_nodes = history.past.activity.nbytes + history.log.newest.nbytes + history.last_seen.nbytes
         return history.log.entries.nbytes + history.past.ties.nbytes + of_nodes + pooled
 
     def members(self) -> dict[str, Nodes]:
         """Of each open ring, by id, in rising order."""
-        return {f"r{number}": np.sort(ring.fit.members) for number, ring in self._open.items()}
+        return {f"r{number}": np.sort(ring.fit.members) for number, ring in self.open.items()}
 
     def rings(self) -> list[Ring]:
         """The open rings, with their evidence."""
-        return [self._explain(number) for number in self._open]
+        return [self._explain(number) for number in self.open]
 
     def _follow(self, number: int, search: Search, labels: Nodes, least: float) -> RingMove | None:
-        ring, now = self._open[number], search.span.now
+        ring, now = self.open[number], search.span.now
         if self._has_stopped(ring):
             return self._end(number, "stopped")
         if now - ring.found_in >= SHORTEST_BASELINE and is_community(ring.fit.members, labels):
@@ -106,110 +123,64 @@ class RingTracker:
         if is_same and fit.score < ring.fit.score:
             return None
         if ring.fit.first >= search.span.earliest:
-            ring.started_at = self._history.starts.item(fit.first - search.span.oldest)
+            ring.started_at = self.history.starts.item(fit.first - search.span.oldest)
         ring.fit, ring.fitted_in = fit, now
         if is_same and fit.score < MARKED_RISE * ring.reported_score:
             return None
         ring.reported_score = fit.score
         return RingMove(self._explain(number), before)
 
-    def _has_stopped(self, ring: _OpenRing) -> bool:
+    def _has_stopped(self, ring: OpenRing) -> bool:
         """Whether, over some run of the latest steps, the pace from before the ring is far likelier than its own."""
-        fit, history = ring.fit, self._history
+        fit, history = ring.fit, self.history
         first = max(fit.first, history.oldest)
-        places = shape_ties(history.log, fit.slots, fit.shape, first, history.step)[0]
+        places = shape_ties(history.log, fit.slots, fit.shape, first, history.step)[0][:, 0]
         ties = np.bincount(history.step - history.log.entries["step"][places], minlength=history.step - first + 1)
         pace = fit.observed / (ring.fitted_in - fit.first + 1)
         fall = max(fit.expected / fit.observed, 0.1)
         return bool((pace * (1 - fall) + ties * math.log(fall)).cumsum().max() > THRESHOLD)
 
     def _is_known(self, fit: Fit, but: int | None = None) -> bool:
-        return any(2 * shared(fit, ring.fit) > fit.slots.size for number, ring in self._open.items() if number != but)
+        return any(2 * shared(fit, ring.fit) > fit.slots.size for number, ring in self.open.items() if number != but)
 
-    def _admit(self, ring: _OpenRing) -> list[RingMove]:
+    def _admit(self, ring: OpenRing) -> list[RingMove]:
         moves = []
-        if len(self._open) == MOST_OPEN:
-            weakest = min(self._open, key=lambda number: self._open[number].fit.score)
-            if self._open[weakest].fit.score >= ring.fit.score:
+        if len(self.open) == MOST_OPEN:
+            weakest = min(self.open, key=lambda number: self.open[number].fit.score)
+            if self.open[weakest].fit.score >= ring.fit.score:
                 return []
             moves.append(self._end(weakest, "displaced"))
-        self._found += 1
-        self._open[self._found] = ring
-        return [*moves, RingMove(self._explain(self._found))]
+        self.found += 1
+        self.open[self.found] = ring
+        return [*moves, RingMove(self._explain(self.found))]
 
     def _end(self, number: int, reason: Reason) -> RingMove:
-        explained, history = self._explain(number), self._history
-        members = self._open.pop(number).fit.members
+        explained, history = self._explain(number), self.history
+        members = self.open.pop(number).fit.members
         if reason != "merged":
-            # Its ties have been reported, and must not be found again. A rarity of 0 would mean no tie at all.
-            places, rarity = (
-                among(history.log, members, history.oldest, history.step)[0][:, 0],
-                history.log.entries["rarity"],
-            )
-            rarity[places] = np.minimum(rarity[places], 1e-6)
+            history.erase(Erasure(members, history.step))
         return RingMove(explained, members, reason)
 
     def _explain(self, number: int) -> Ring:
-        ring, history = self._open[number], self._history
-        return explain(f"r{number}", ring.fit, ring.fit.score / THRESHOLD, ring.started_at, history.log, history.step)
+        ring, history = self.open[number], self.history
+        return explain(f"r{number}", ring.fit, ring.fit.score / THRESHOLD, ring.started_at, history)
 
     def _mark_owners(self, search: Search, but: int | None = None) -> None:
         search.scratch.owner[:] = OUTSIDE
-        for number, ring in self._open.items():
+        for number, ring in self.open.items():
             if number != but:
                 search.scratch.owner[ring.fit.members] = number
 
     def mentioned(self) -> list[Nodes]:
         """The nodes that `renumber` must keep."""
-        return [self._history.mentioned(), *directed_ends(self._pool.pooled().keys), *self.members().values()]
+        return [*self.history.mentioned(), *directed_ends(self.waiting.pairs.total().keys), *self.members().values()]
 
     def renumber(self, new_number: Nodes) -> None:
         """Nodes keep their order, and those that are dropped have NOWHERE."""
-        self._history.renumber(new_number)
-        self._pool.parts = [part._replace(keys=renumbered(part.keys, new_number)) for part in self._pool.parts]
-        for ring in self._open.values():
+        self.history.renumber(new_number)
+        self.waiting.pairs = self.waiting.pairs.renumbered(new_number)
+        for ring in self.open.values():
             ring.fit = ring.fit._replace(slots=2 * new_number[ring.fit.members] + (ring.fit.slots & 1))
-
-    def stored(self) -> StoredRings:
-        """It shares arrays with the tracker, so encode it before the next update."""
-        history, pool = self._history, self._pool
-        rings = [
-            StoredRing(number, *ring.fit, ring.fitted_in, ring.found_in, ring.started_at, ring.reported_score)
-            for number, ring in self._open.items()
-        ]
-        entries = history.log.kept.copy()
-        entries["earlier"] = 0  # the links depend on when the log was last moved
-        return StoredRings(
-            step=history.step,
-            starts=history.starts,
-            sizes=history.sizes,
-            last_seen=history.last_seen,
-            **history.past._asdict(),
-            entries=entries,
-            pool=pool.pooled(),
-            pool_start=pool.start,
-            pool_due=pool.due,
-            rings=rings,
-            found=self._found,
-        )
-
-    @classmethod
-    def restore(cls, stored: StoredRings) -> "RingTracker":
-        past = Past(stored.ties, stored.activity, stored.habits, stored.marks, stored.steps)
-        log = Log.of(stored.entries, stored.last_seen.size)
-        history = History(stored.step, stored.starts, stored.sizes, stored.last_seen, past, log)
-        pool = WindowPool([Pairs(*stored.pool)] if stored.pool[0].size else [], stored.pool_start, stored.pool_due)
-        rings = {
-            ring.number: _OpenRing(
-                Fit(*(getattr(ring, name) for name in Fit._fields)),
-                ring.fitted_in,
-                ring.found_in,
-                ring.started_at,
-                ring.reported_score,
-            )
-            for ring in stored.rings
-        }
-        return cls(history, pool, rings, stored.found)
 
 
 def _best_leads(pairs: Pairs, leads: Weights, owner: Nodes) -> Nodes:

@@ -1,7 +1,7 @@
 """Rings, from planted streams to events."""
 
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,8 @@ from graphtide.core.graph import NOWHERE
 from graphtide.core.pairs import Pairs
 from graphtide.stream import codec
 from graphtide.stream.batch import to_datetime
+from graphtide.stream.formats.rings2 import StoredRings, restore_rings, store_rings
 from graphtide.stream.rings import tracker
-from graphtide.stream.rings.stored import StoredRings
 from graphtide.stream.rings.tracker import RingTracker
 from support.scenes import Run, window_of
 
@@ -90,22 +90,35 @@ def test_changing_communities_spam_and_newcomers_are_no_rings():
     assert not Run(batches(plan)).told(*RING_EVENTS)
 
 
+def update(rings, pairs, start, labels):
+    return rings.conclude(
+        rings.scan(rings.pool(pairs, start, start + HOUR), labels), labels, lambda _: np.zeros(labels.size, np.bool_)
+    )
+
+
 def moves_of(plan, between=lambda rings: rings):
     rings, moves = RingTracker(), []
     for step in generate(plan):
         pairs = Pairs.of(step.source.astype(np.int32), step.target.astype(np.int32), step.weight)
         start, labels = step.window * HOUR, np.full(plan.nodes, NOWHERE, np.int32)
-        moves += [(step.window, repr(move)) for move in rings.update(pairs, start, start + HOUR, labels)]
+        moves += [(step.window, repr(move)) for move in update(rings, pairs, start, labels)]
         rings = between(rings)
     return rings, moves
 
 
-def test_a_stored_stage_goes_on_as_it_would_have():
-    plan = planted(Ring(14), degree=3, communities=0)[0]
-    moves = moves_of(plan)[1]
-    assert len(moves) > 1
-    stored = moves_of(plan, lambda rings: RingTracker.restore(codec.decode(codec.encode(rings.stored()), StoredRings)))
-    assert stored[1] == moves
+@pytest.mark.parametrize("period", [1, 7])
+def test_a_stored_stage_goes_on_as_it_would_have(period):
+    """It is stored after every window, so the parts that are restored were written at different times."""
+    plan, packer, windows = planted(Ring(14), degree=3, communities=0)[0], codec.Packer(), count(1)
+
+    def stored(rings):
+        body, parts = packer.encode(store_rings(rings))
+        return rings if next(windows) % period else restore_rings(codec.Unpacker(parts).decode(body, StoredRings))
+
+    (straight, moves), (restored, again) = moves_of(plan), moves_of(plan, stored)
+    assert len(moves) > 1 and again == moves
+    assert restored.history.past.ties.tobytes() == straight.history.past.ties.tobytes()
+    assert np.array_equal(*(np.concatenate(each.history.rarities()) for each in (restored, straight)))
 
 
 def test_dropping_unused_nodes_changes_nothing_but_the_numbers():
@@ -118,7 +131,7 @@ def test_dropping_unused_nodes_changes_nothing_but_the_numbers():
                 rings.renumber(np.where(np.arange(1200) % 2, NOWHERE, np.arange(1200) // 2).astype(np.int32))
                 spread = 1
             pairs = Pairs.of(*(spread * ends.astype(np.int32) for ends in (step.source, step.target)), step.weight)
-            rings.update(pairs, step.window * HOUR, (step.window + 1) * HOUR, np.full(600 * spread, NOWHERE, np.int32))
+            update(rings, pairs, step.window * HOUR, np.full(600 * spread, NOWHERE, np.int32))
         (ring,) = rings.rings()
         told.append(((ring.members // spread).tolist(), ring.score, ring.events))
     assert told[0] == told[1]

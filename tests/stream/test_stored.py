@@ -31,12 +31,17 @@ CHANGES = {
 }
 
 
+def restored(packed):
+    return Engine.restore(packed.root, codec.Unpacker(packed.parts))
+
+
 def format_1(name):
     return gzip.decompress((STORED / "format-1-trackers" / f"{name}.msgpack.gz").read_bytes())
 
 
 def engine_1(name):
-    return codec.decode(decode_tracker(format_1(name)).graphs[0][2], format1.Engine)
+    stored, parts = decode_tracker(format_1(name), {})
+    return codec.decode(codec.Unpacker(parts).body(stored.graphs[0][2]), format1.Engine)
 
 
 @pytest.mark.parametrize("folder", sorted(path.name for path in STORED.glob("format-?")))
@@ -58,7 +63,7 @@ def test_format_1_goes_on_as_it_stood_with_no_false_event(name, saved_again):
     tracker = Tracker.restore(format_1(name))
     if saved_again:
         for graph in tracker.graphs.values():
-            graph.engine = Engine.restore(graph.engine.save())
+            graph.engine = restored(graph.engine.save())
     outcomes = [outcome for batch in stream[fed:] for outcome in tracker.feed(batch).outcomes]
     outcomes += tracker.finish().outcomes
     for graph, stood in json.loads((STORED / "format-1-trackers" / f"{name}.json").read_text()).items():
@@ -80,7 +85,7 @@ def test_format_1_keeps_every_tie_and_every_event_that_waited():
         for age, (pairs, *_) in enumerate(store.segments)
         for *ends, weight in zip(pairs.sources, pairs.targets, pairs.amounts, strict=True)
     }
-    assert store.pool.pairs.counts.sum() == old.lull.pooled[0].size > 0
+    assert store.pool.pairs.total().counts.sum() == old.lull.pooled[0].size > 0
     old = engine_1("lasting")
     assert np.array_equal(format1.migrate(old)[2].lasting.pairs, old.lasting.pairs)
 
@@ -97,4 +102,4 @@ def test_format_1_names_that_differ_only_in_spaces_or_composition_become_one():
 
 def test_a_later_format_is_refused_by_name():
     with pytest.raises(InputError, match="format 3, from a later release"):
-        Engine.restore(msgspec.msgpack.encode({"format": 3}))
+        restored(codec.Packed.of(msgspec.msgpack.encode({"format": 3})))

@@ -1,0 +1,28 @@
+"""A hint by which a kernel's look-ups in a large array wait for memory side by side, and not one after another."""
+
+from typing import Any
+
+from numba import types
+from numba.core.cgutils import ir
+from numba.extending import intrinsic
+
+AHEAD = 16  # look-ups, which is about as many as a core can wait for
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Of `array[index]`, which need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        held = context.make_array(array)(context, builder, arguments[0])
+        offset = builder.mul(
+            context.cast(builder, arguments[1], index, types.intp), builder.extract_value(held.strides, 0)
+        )
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.inttoptr(builder.add(builder.ptrtoint(held.data, offset.type), offset), byte)
+        hint = builder.module.declare_intrinsic(
+            "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, *[word] * 3])
+        )
+        builder.call(hint, [address, word(0), word(3), word(1)])  # to read, into every level of the data cache
+
+    return types.void(array, index), generate
