@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from graphtide.core.arrays import Ints, Nodes
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.graph import NOWHERE
+from graphtide.core.prefetch import AHEAD, prefetch
 
 VIEW, WORD, INLINE = 16, 8, 12  # bytes
 LOW_HALF = 0xFFFFFFFF
@@ -55,8 +56,9 @@ class Lexicon:
         """The code of each string, and the rows that brought new ones. Those get the next codes, in order."""
         known, codes, firsts = len(self), np.empty(len(column), np.int32), np.empty(len(column), np.int32)
         for start, strings in _chunks(column):
-            row = 0
-            while (row := _learn(self._table, strings, row, start, known, codes, firsts)) < strings.length:
+            row, some = 0, codes[start : start + strings.length]
+            _hash_all(strings, self._table.secret, some)
+            while (row := _learn(self._table, strings, row, start, known, some, firsts)) < strings.length:
                 self._grow()
         return codes, firsts[: len(self) - known]
 
@@ -150,12 +152,20 @@ def _slot(table: _Table, hashed: int, head: int, first: int, last: int) -> int:
 
 
 @no_alloc_kernel
-def _learn(table: _Table, strings: _Strings, resume: int, start: int, known: int, codes: Nodes, firsts: Nodes) -> int:
-    """Returns the row at which it stopped, which is short of the end if the table is full."""
-    slots, words, used, secret = table
-    for row in range(resume, strings.length):
+def _hash_all(strings: _Strings, secret: int, hashes: Nodes) -> None:
+    for row in range(strings.length):
         head, first, last = _spelling(strings, row)
-        hashed = _hash(head, first, last, secret)
+        hashes[row] = _hash(head, first, last, secret)
+
+
+@no_alloc_kernel
+def _learn(table: _Table, strings: _Strings, resume: int, start: int, known: int, codes: Nodes, firsts: Nodes) -> int:
+    """Replace hashes by codes. Returns the row at which it stopped, which is short of the end if the table is full."""
+    slots, words, used, _ = table
+    for row in range(resume, strings.length):
+        prefetch(slots, codes[min(row + 2 * AHEAD, codes.size - 1)] & slots.size - 1)
+        prefetch(words, slots[codes[min(row + AHEAD, codes.size - 1)] & slots.size - 1] + HEAD)
+        (head, first, last), hashed = _spelling(strings, row), codes[row] & LOW_HALF
         slot = _slot(table, hashed, head, first, last)
         if not slots[slot]:
             code, entry, length = used[0], used[1], (last - first + WORD - 1) // WORD + 1
@@ -166,7 +176,7 @@ def _learn(table: _Table, strings: _Strings, resume: int, start: int, known: int
                 words[entry + TEXT + word] = _word_at(min(first + WORD * word, last))
             slots[slot], firsts[code - known] = entry, start + row
             used[0], used[1] = code + 1, entry + TEXT + length
-        codes[start + row] = words[slots[slot] + CODE]
+        codes[row] = words[slots[slot] + CODE]
     return strings.length
 
 

@@ -10,6 +10,7 @@ from graphtide.core.arrays import Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.graph import Graph, empty_graph, reserve, row
 from graphtide.core.pairs import Pairs, ends, node_bound, union
+from graphtide.core.prefetch import AHEAD, prefetch
 
 EVIDENCE_POWER = 0.25  # of a pair's count in one step: its hundredth event says little that its first did not
 AMOUNT_RANGE = 1e4  # times the typical amount, either way, beyond which amounts are alike
@@ -231,6 +232,9 @@ def _mirror(rows: _Rows, graph: Graph) -> None:
     reserve(starts)
     for low in range(starts.size - 1):
         for at in row(rows.starts, low):
+            later = starts[rows.others[min(at + AHEAD, rows.starts[-1] - 1)] + 1]
+            prefetch(neighbours, later)
+            prefetch(weights, later)
             high, weight = rows.others[at], rows.counts[at]
             neighbours[starts[low + 1]], weights[starts[low + 1]] = high, weight
             neighbours[starts[high + 1]], weights[starts[high + 1]] = low, weight

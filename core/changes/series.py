@@ -20,11 +20,10 @@ class Flows(NamedTuple):
 
 
 def flows(segments: Segments, labels: Nodes, count: int) -> Flows:
-    volume, inside = np.zeros((2, len(segments), count + 1))
-    between = np.zeros((len(segments), count // 2 + 1))
-    for age, segment in enumerate(segments):
-        _add_flows(segment.pairs.keys, segment.evidence, labels, Flows(volume[age], inside[age], between[age]))
-    return Flows(volume[:, :-1], inside[:, :-1], between[:, :-1])
+    sums = np.zeros((len(segments), count + 1, 3))
+    for table, segment in zip(sums, segments, strict=True):
+        _add_flows(segment.pairs.keys, segment.evidence, labels, table)
+    return Flows(sums[:, :-1].sum(axis=2), sums[:, :-1, 0], sums[:, : count - count % 2 : 2, 1])
 
 
 def block_tables(segments: Segments, blocks: Nodes, count: int) -> Floats:
@@ -46,18 +45,15 @@ def ties_towards(segments: Segments, labels: Nodes, nodes: Ints, targets: Nodes)
 
 
 @no_alloc_kernel
-def _add_flows(keys: Ints, evidence: Weights, labels: Nodes, sums: Flows) -> None:
+def _add_flows(keys: Ints, evidence: Weights, labels: Nodes, sums: Floats) -> None:
+    """By set: the weight to itself, to its twin, and to everyone else."""
     for place in range(keys.size):
         low, high = ends(keys[place])
         one, other = labels[low], labels[high]
-        if one == NOWHERE and other == NOWHERE:
-            continue
-        sums.volume[one] += evidence[place]
-        sums.volume[other] += evidence[place]
-        if one == other:
-            sums.inside[one] += 2 * evidence[place]
-        elif one >> 1 == other >> 1:
-            sums.between[one >> 1] += evidence[place]
+        if one & other != NOWHERE:
+            kind = min(np.uint32(one ^ other), 2)
+            sums[one, kind] += evidence[place]
+            sums[other, kind] += evidence[place]
 
 
 @no_alloc_kernel

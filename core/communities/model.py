@@ -48,6 +48,7 @@ class Fit(NamedTuple):
     cost: Floats  # of naming its members: about the most that a set of its size gains by luck
     between: float  # weight that is inside no community
     between_chance: float
+    inside_by_node: Floats
 
     @property
     def background(self) -> float:
@@ -79,7 +80,7 @@ def count_of(labels: Nodes) -> int:
 
 
 def fit(network: Network, labels: Nodes, count: int) -> Fit:
-    result = Fit._make((*np.zeros((8, count)), 0.0, 0.0))
+    result = Fit._make((*np.zeros((8, count)), 0.0, 0.0, np.zeros(labels.size)))
     between, between_chance = _fit(network, labels, result, np.zeros((3, count)))
     return result._replace(between=between, between_chance=between_chance)
 
@@ -131,6 +132,7 @@ def _fit(network: Network, labels: Nodes, result: Fit, scratch: Floats) -> tuple
             ties += is_inside
             product += weight * degree[other]
             product_inside += weight * degree[other] * is_inside
+        result.inside_by_node[node] = inside
         result.size[label] += 1
         result.chance[label] += 2 * result.volume[label] * share
         result.volume[label] += degree[node]

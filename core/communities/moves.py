@@ -31,16 +31,23 @@ class Rates(NamedTuple):
 
 
 class Preferences(NamedTuple):
-    """By node, with evidence against being in no community."""
+    """By node, with evidence against being in no community. A node that is not in doubt has no best."""
 
     best: Nodes  # the community other than its own that its ties speak for most, or NOWHERE
     for_best: Floats
     for_own: Floats
 
 
-def preferences(network: Network, labels: Nodes, rates: Rates) -> Preferences:
+def in_doubt(network: Network, labels: Nodes, model: Fit, rates: Rates) -> Bools:
+    """The nodes with a tie, but for those whose own community would win even if all their other ties went to one."""
+    doubts = np.empty(labels.size, np.bool_)
+    _doubt(network, labels, model.inside_by_node, rates, float(rates.log_ratio.max(initial=0.0)), doubts)
+    return doubts
+
+
+def preferences(network: Network, labels: Nodes, rates: Rates, doubts: Bools) -> Preferences:
     result = Preferences(np.full(labels.size, NOWHERE, np.int32), np.zeros(labels.size), np.zeros(labels.size))
-    _prefer(network, labels, rates, new_tally(rates.log_ratio.size), result)
+    _prefer(network, labels, rates, doubts, new_tally(rates.log_ratio.size), result)
     return result
 
 
@@ -50,15 +57,15 @@ class Inertia(NamedTuple):
     min_size: int = 0  # at which no member leaves: whether a community ends is not for one node to say
 
 
-def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, inertia: Inertia) -> Nodes:
-    """Move nodes until none wants to."""
+def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, doubts: Bools, inertia: Inertia) -> Nodes:
+    """Move nodes until none wants to, beginning with those in doubt."""
     labels, rates = labels.copy(), rates._replace(volume=rates.volume.copy())
     _relax(
         network,
         labels,
         rates,
         movable,
-        movable.copy(),
+        movable & doubts,
         new_tally(rates.log_ratio.size),
         totals(labels, rates.log_ratio.size),
         inertia,
@@ -67,13 +74,28 @@ def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, inertia
 
 
 @inline_kernel
+def _for_own(network: Network, rates: Rates, node: int, own: int, inside: float) -> float:
+    if own == NOWHERE:
+        return 0.0
+    by_chance = network.degree[node] / network.total * (rates.volume[own] - network.degree[node])
+    return float(inside * rates.log_ratio[own] - by_chance * rates.excess[own])
+
+
+@no_alloc_kernel
+def _doubt(network: Network, labels: Nodes, inside: Floats, rates: Rates, best_ratio: float, doubts: Bools) -> None:
+    for node in range(labels.size):
+        elsewhere = (network.degree[node] - inside[node]) * best_ratio
+        doubts[node] = (
+            network.degree[node] > 0 and _for_own(network, rates, node, labels[node], inside[node]) <= elsewhere
+        )
+
+
+@inline_kernel
 def _weigh(network: Network, labels: Nodes, rates: Rates, node: int, tally: Tally) -> tuple[int, float, float]:
     own, degree = labels[node], network.degree[node]
     share, unit = degree / network.total, rates.dispersion * network.squares[node] / degree
     met = add_ties(network.graph, labels, node, tally, 0)
-    for_own = 0.0
-    if own != NOWHERE:
-        for_own = tally.weight[own] * rates.log_ratio[own] - share * (rates.volume[own] - degree) * rates.excess[own]
+    for_own = _for_own(network, rates, node, own, tally.weight[own])
     best, for_best = NOWHERE, -math.inf
     for label in tally.met[:met]:
         if label != own and label != NOWHERE:
@@ -85,9 +107,9 @@ def _weigh(network: Network, labels: Nodes, rates: Rates, node: int, tally: Tall
 
 
 @no_alloc_kernel
-def _prefer(network: Network, labels: Nodes, rates: Rates, tally: Tally, result: Preferences) -> None:
+def _prefer(network: Network, labels: Nodes, rates: Rates, doubts: Bools, tally: Tally, result: Preferences) -> None:
     for node in range(labels.size):
-        if network.degree[node]:
+        if doubts[node]:
             result.best[node], result.for_best[node], result.for_own[node] = _weigh(network, labels, rates, node, tally)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.louvain import louvain
 from graphtide.core.communities.model import TINY, Fit, count_of, fit
-from graphtide.core.communities.moves import MOST_SWEEPS, Inertia, relax
+from graphtide.core.communities.moves import MOST_SWEEPS, Inertia
 from graphtide.core.communities.separation import Separation
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, only, per_node, totals
@@ -15,6 +15,7 @@ from graphtide.core.graph import NOWHERE, only, per_node, totals
 TO_LAST = 0.5  # of its naming cost, which a boundary must go on gaining to be kept
 UNDATED = 2.0  # times its cost that a cut must gain where no change speaks for it: cliques of friends gain less
 TO_LEAVE = 1.0  # nats, so that a node on a boundary does not flicker
+ALIKE = 0.05  # of a community's members
 LEAST_TIES = 1.25  # per member of a new community that is no clique: stars and trees are no communities
 
 
@@ -22,12 +23,12 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
     """Found, move, merge, dissolve and split. A community with a node that is `asleep` is not dissolved."""
     criteria, everyone = survey.criteria, np.ones(asleep.size, np.bool_)
     inertia = Inertia(criteria.margin, TO_LEAVE, criteria.min_size)
-    may_found = True
+    may_found, start = True, survey
     for _ in range(MOST_SWEEPS):
         if may_found:
             groups = new_groups(survey, survey.labels == NOWHERE)
             survey, may_found = survey.of(founded(survey.labels, groups)), count_of(groups) > 0
-        survey = survey.of(relax(survey.network, survey.labels, survey.rates, everyone, inertia))
+        survey = survey.of(survey.relaxed(everyone, inertia))
         pairs = survey.neighbours
         has_faded = (pairs.affinity > _resolution(survey)) & (pairs.gain < pairs.cost)
         if (chosen := closest_pairs(pairs, has_faded | (pairs.closeness > criteria.merge_above))).any():
@@ -37,12 +38,21 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
         survey = survey.of(
             only(survey.labels, kept := kept & (totals(survey.labels, survey.count) >= criteria.min_size))
         )
-        chosen, cuts, may_found = survey.parting, survey.halves.separation, may_found or not kept.all()
+        may_found |= not kept.all()
+        if not may_found and _is_like(survey, start) and not start.parting.any():
+            break
+        chosen, cuts = survey.parting, survey.halves.separation
         if chosen.any() and (chosen := chosen & (cuts.gain > UNDATED * cuts.cost)).any():
             survey = survey.of(split(survey, chosen))
         elif not may_found:
             break
     return survey.of(only(survey.labels, totals(survey.labels, survey.count) >= criteria.min_size))
+
+
+def _is_like(survey: Survey, other: Survey) -> bool:
+    """Whether no community differs by enough members to have another rank."""
+    moved = np.concatenate([side.labels[survey.labels != other.labels] for side in (survey, other)])
+    return survey.count == other.count and bool((totals(moved, survey.count) <= ALIKE * survey.model.size).all())
 
 
 def with_fringe(survey: Survey) -> Nodes:
@@ -101,7 +111,7 @@ def new_groups(survey: Survey, among: Bools) -> Nodes:
         if not chosen.any():
             break
         both = both.of(merged(both.labels, pairs.first[chosen], pairs.second[chosen]))
-    groups = np.maximum(relax(network, both.labels, both.rates, among, Inertia()) - survey.count, NOWHERE)
+    groups = np.maximum(both.relaxed(among, Inertia()) - survey.count, NOWHERE)
     model = fit(network, groups, count_of(groups))
     has_cycles = model.ties >= np.minimum(LEAST_TIES, (model.size - 1) / 2) * model.size
     is_real = (model.size >= criteria.min_size) & has_cycles & (model.gain > model.cost + criteria.margin)

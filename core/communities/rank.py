@@ -18,7 +18,9 @@ from graphtide.core.communities.lanczos import Workspace, leading_eigenvector, n
 from graphtide.core.communities.model import Network, dispersion_of
 from graphtide.core.communities.moves import MOST_SWEEPS
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.graph import Graph, Groups, empty_graph, group, row
+from graphtide.core.graph import NOWHERE, Graph, Groups, empty_graph, group, row
+from graphtide.core.parallel import in_halves
+from graphtide.core.prefetch import AHEAD, prefetch
 
 
 class Cuts(NamedTuple):
@@ -27,32 +29,39 @@ class Cuts(NamedTuple):
 
 
 def find_cuts(network: Network, labels: Nodes, count: int, least_size: int, seed: int) -> Cuts:
-    groups = group(np.where(network.degree > 0, labels, np.int32(-1)), count)
-    largest = int(np.diff(groups.starts).max(initial=0))
-    cuts = Cuts(np.zeros(count), np.zeros(labels.size, np.bool_))
-    room, place = empty_graph(largest, network.graph.weights.size + 1), np.empty(labels.size, np.int32)
-    _find_cuts(network.graph, labels, groups, 2 * least_size, seed, room, place, new_workspace(largest), cuts)
+    groups, graph = group(np.where(network.degree > 0, labels, np.int32(NOWHERE)), count), network.graph
+    sizes, cuts = groups.starts[1:] - groups.starts[:-1], Cuts(np.zeros(count), np.zeros(labels.size, np.bool_))
+    place = np.full(labels.size, NOWHERE, np.int32)  # among all members, so that it tells the community too
+    place[groups.nodes] = np.arange(groups.nodes.size, dtype=np.int32)
+
+    def cut(first: int, last: int) -> None:
+        largest = int(sizes[first:last].max(initial=0))
+        inner, space = empty_graph(largest, min(graph.weights.size, largest * largest) + 1), new_workspace(largest)
+        _find_cuts(graph, groups, place, first, last, 2 * least_size, seed, inner, space, cuts)
+
+    in_halves(cut, groups.starts, graph.weights.size)
     return cuts
 
 
 @no_alloc_kernel
 def _find_cuts(
     graph: Graph,
-    labels: Nodes,
     groups: Groups,
+    place: Nodes,
+    first: int,
+    last: int,
     least_size: int,
     seed: int,
     inner: Graph,
-    place: Nodes,
     space: Workspace,
     cuts: Cuts,
 ) -> None:
-    for label in range(cuts.eigenvalue.size):
+    for label in range(first, last):
         members = groups.nodes[groups.starts[label] : groups.starts[label + 1]]
         if members.size < least_size:
             continue
         degree, vector = space.degree[: members.size], space.vector[: members.size]
-        volume = _extract(graph, labels, members, place, inner, degree)
+        volume = _extract(graph, members, place, inner, degree)
         if volume and _scale_to_threshold(inner, degree, volume, space.scale):
             cuts.eigenvalue[label] = leading_eigenvector(inner, members.size, volume, seed + label, space)
         if cuts.eigenvalue[label] > 1:
@@ -62,19 +71,18 @@ def _find_cuts(
 
 
 @inline_kernel
-def _extract(graph: Graph, labels: Nodes, members: Nodes, place: Nodes, inner: Graph, degree: Floats) -> float:
+def _extract(graph: Graph, members: Nodes, place: Nodes, inner: Graph, degree: Floats) -> float:
     """Copy the ties among the members, numbered from 0, and return their volume."""
+    end, volume, offset = 0, 0.0, place[members[0]]
     for index in range(members.size):
-        place[members[index]] = index
-    end, volume, label = 0, 0.0, labels[members[0]]
-    for index in range(members.size):
-        total = 0.0
+        later, total = graph.starts[members[min(index + AHEAD // 4, members.size - 1)]], 0.0
+        prefetch(graph.neighbours, later)
+        prefetch(graph.weights, later)
         for tie in row(graph.starts, members[index]):
-            other = graph.neighbours[tie]
-            inner.neighbours[end], inner.weights[end] = place[other], graph.weights[tie]
-            is_inside = labels[other] == label
-            total += graph.weights[tie] * is_inside
-            end += is_inside
+            other = np.uint32(place[graph.neighbours[tie]] - offset)
+            inner.neighbours[end], inner.weights[end] = other, graph.weights[tie]
+            total += graph.weights[tie] * (other < members.size)
+            end += other < members.size
         inner.starts[index + 1], degree[index] = end, total
         volume += total
     return volume
@@ -85,12 +93,13 @@ def _scale_to_threshold(inner: Graph, degree: Floats, volume: float, scale: Floa
     """Set S so that S·(A − kkᵀ/Σk)·S has an eigenvalue above 1 for each negative one of H. False for a forest."""
     squares = fitted = excess = 0.0
     for node in range(degree.size):
-        excess += degree[node] * degree[node] / volume
+        around = 0.0
         for tie in row(inner.starts, node):
             squares += inner.weights[tie] * inner.weights[tie]
-            fitted += inner.weights[tie] * degree[node] * degree[inner.neighbours[tie]] / volume
-    unit = dispersion_of(squares, fitted, volume)
-    radius_squared = unit * (excess - unit)
+            around += inner.weights[tie] * degree[inner.neighbours[tie]]
+        excess, fitted = excess + degree[node] * degree[node], fitted + degree[node] * around
+    unit = dispersion_of(squares, fitted / volume, volume)
+    radius_squared = unit * (excess / volume - unit)
     if radius_squared <= unit * unit:
         return False
     for node in range(degree.size):

@@ -8,6 +8,8 @@ from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.model import LEAST_BACKGROUND, TINY, Fit, Network
 from graphtide.core.graph import contract
 
+NEGLIGIBLE = 0.01  # of the weight inside either of two communities, below which that between them is not looked at
+
 
 class Separation(NamedTuple):
     """An entry for each pair of sets."""
@@ -80,6 +82,7 @@ def neighbours(network: Network, labels: Nodes, model: Fit, usual: float) -> Sep
     """Of each two communities that are tied more than the background explains."""
     small = contract(network.graph, labels, model.size.size)
     first, second, between = small.sources.astype(np.int32), small.neighbours.astype(np.int32), small.weights
-    chance = model.volume[first] * model.volume[second] / network.total
-    chosen = (first < second) & (between >= (1 - 1e-6) * model.background * chance)
+    chosen = (first < second) & (between >= NEGLIGIBLE * np.minimum(model.inside[first], model.inside[second]))
+    first, second, between = first[chosen], second[chosen], between[chosen]
+    chosen = between >= (1 - 1e-6) * model.background * model.volume[first] * model.volume[second] / network.total
     return separate(network, model, first[chosen], second[chosen], between[chosen].astype(np.float64), model, usual)

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.communities.model import Fit, Network, count_of, fit
-from graphtide.core.communities.moves import Preferences, Rates, preferences
+from graphtide.core.communities.moves import Inertia, Preferences, Rates, in_doubt, preferences, relax
 from graphtide.core.communities.rank import find_cuts
 from graphtide.core.communities.separation import NO_SEPARATION, Separation, neighbours, separate
 from graphtide.core.graph import NOWHERE
@@ -62,8 +62,15 @@ class Survey:
         return Rates.of(self.network, self.model)
 
     @cached_property
+    def doubts(self) -> Bools:
+        return in_doubt(self.network, self.labels, self.model, self.rates)
+
+    def relaxed(self, movable: Bools, inertia: Inertia) -> Nodes:
+        return relax(self.network, self.labels, self.rates, movable, self.doubts, inertia)
+
+    @cached_property
     def preferences(self) -> Preferences:
-        return preferences(self.network, self.labels, self.rates)
+        return preferences(self.network, self.labels, self.rates, self.doubts)
 
     @cached_property
     def neighbours(self) -> Separation:

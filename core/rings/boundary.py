@@ -22,7 +22,6 @@ SMALLEST, LARGEST = 4, 40  # members
 PATIENCE = 2  # nodes taken in at a loss, as a slow ring pays only once most of it is there
 HOPELESS = 0.4  # of its naming cost: a node that would lose more is not taken in even so
 LONGEST_READ = 4096  # entries of one node, so that a hub costs no more than this
-MOST_READS = 16_000  # entries, after which the remaining starts of one search are left
 PATHS, PATH_STEPS = 400, 24  # held, and extended, in the search for a cycle
 PATH_DEBT = 1.0  # nats by which a path may fall short before it is given up
 OUTSIDE = -1
@@ -74,12 +73,15 @@ def new_scratch(nodes: int) -> Scratch:
 
 @no_alloc_kernel
 def move_each(
-    log: Log, starts: Nodes, model: Model, scratch: Scratch, found: Nodes, sizes: Ints, gains: Floats
+    log: Log, starts: Nodes, model: Model, reads: int, scratch: Scratch, found: Nodes, sizes: Ints, gains: Floats
 ) -> None:
-    """From each row of slots in `starts`, the best ring nearby: its slots, their number and its gain in nats."""
+    """From each row of slots in `starts`, the best ring nearby: its slots, their number and its gain in nats.
+
+    The rows that remain once it has read this many entries are left.
+    """
     scratch.reads[0] = 0
     for row in range(len(starts)):
-        if scratch.reads[0] > MOST_READS:
+        if scratch.reads[0] > reads:
             sizes[row], gains[row] = 0, -math.inf
         elif model.shape == CYCLE:
             sizes[row], gains[row] = _close_cycle(log, starts[row, 0] >> 1, model, scratch)

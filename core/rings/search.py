@@ -15,6 +15,7 @@ LEADS = 24  # ties of a step from which a search starts
 # Lengths in steps, and chances of a pair dealing in one, at which a search looks. `fit` then finds the true ones.
 SCALES = ((3, 0.6), (8, 0.65), (8, 0.3), (16, 0.17), (32, 0.12), (64, 0.05), (120, 0.025))
 LOOKS = 6  # in the length of a scale
+READS, MOST_READS = 0.5, 16_000  # of the entries of a scale, and at most, for each shape
 REFINED = 16  # candidates of one step
 
 
@@ -84,7 +85,10 @@ class Search(NamedTuple):
         model = Model(shape, first, odds, (self.span.now - first + 1) * math.log1p(odds), self.span.naming_cost)
         found, sizes = np.empty((len(starts), LARGEST + 1), np.int32), np.empty(len(starts), np.int64)
         gains: Floats = np.empty(len(starts))
-        move_each(self.log, starts, model, self.scratch, found, sizes, gains)
+        entries = (
+            (self.log.last - self.log.first) * (self.span.now + 1 - first) / (self.span.now + 1 - self.span.oldest)
+        )
+        move_each(self.log, starts, model, min(int(READS * entries), MOST_READS), self.scratch, found, sizes, gains)
         # A group that outgrows the largest ring is a community.
         rows = enumerate(zip(sizes.tolist(), gains.tolist(), strict=True))
         return [(found[row, :size].copy(), gain) for row, (size, gain) in rows if gain > least and size <= LARGEST]

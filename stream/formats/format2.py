@@ -146,6 +146,7 @@ class LastFit(msgspec.Struct):
     contrast: float
     ties: int
     restart_interval: float
+    restart_credit: int
 
 
 class Model(msgspec.Struct):

@@ -30,7 +30,8 @@ RENEWED = 1 / 32, 1 / 2  # the least and the most
 DRIFT = 0.003  # the share of members that may come or move between two fits
 # A fit goes through all remembered ties, so in a large graph it waits until the steps since the last have paid for it.
 TIES_PER_STEP, TIES_PER_PAIR = 5000, 2
-RESTART_TIES = 50_000  # beyond which new starts come less often, so that they stay a small part of the work
+RESTART_COST = 4  # in fits
+MOST_RESTART_CREDIT = 200_000  # ties, from one fit: in a large graph a new start is also a long stall
 LONGEST_RESTART_INTERVAL = 4.0
 
 
@@ -55,7 +56,11 @@ def is_stale(model: Model, memory: Segments, newest: Network) -> bool:
 
 
 def is_affordable(model: Model) -> bool:
-    return sum(TIES_PER_STEP + TIES_PER_PAIR * each.evidence.size for each in _unfitted(model)) >= model.last_fit.ties
+    return _earned(model) >= model.last_fit.ties
+
+
+def _earned(model: Model) -> int:
+    return sum(TIES_PER_STEP + TIES_PER_PAIR * each.evidence.size for each in _unfitted(model))
 
 
 def fit_frontier(model: Model, found: Findings, newest: Survey) -> Model:
@@ -84,15 +89,18 @@ def fit_memory(
         survey = surveyor.survey(memory, onsets, survey.labels)
     survey, last = refine(survey, asleep), model.last_fit
     restarted_at, restart_interval = last.restarted_at, last.restart_interval
-    ties = survey.network.graph.weights.size // 2
+    ties, credit = (
+        survey.network.graph.weights.size // 2,
+        last.restart_credit + min(_earned(model), MOST_RESTART_CREDIT),
+    )
 
     exposure = np.cumsum([0.0, *(segment.weight for segment in memory)])
     remembered = exposure[np.minimum(store.spans(onsets), len(memory))] @ survey.network.degree / survey.network.total
     overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
     if not last.window:  # this fit began from nothing itself
         restarted_at = store.traffic
-    elif overdue >= restart_interval * max(ties / RESTART_TIES, 1):
-        refined, restarted_at = survey, store.traffic
+    elif overdue >= restart_interval and credit >= restart_interval * RESTART_COST * ties:
+        refined, restarted_at, credit = survey, store.traffic, 0
         survey, onsets = _recur(model, memory, _restart(survey, asleep), onsets, asleep, surveyor)
         restart_interval = min(2 * restart_interval, LONGEST_RESTART_INTERVAL) if survey is refined else 1.0
 
@@ -122,6 +130,7 @@ def fit_memory(
         contrast=float(1 - fit.background / max(affinity, fit.background)) if survey.count else 1.0,
         ties=ties,
         restart_interval=restart_interval,
+        restart_credit=credit,
     )
     fitted = model._replace(
         store=store._replace(breadth=breadth_of(network.degree)),

@@ -36,6 +36,7 @@ class LastFit(NamedTuple):
     contrast: float = 1.0  # how far communities stand out: 1 − background / affinity
     ties: int = 0
     restart_interval: float = 1.0  # grows while new starts bring nothing
+    restart_credit: int = 0  # ties that new starts may go through
 
 
 class Model(NamedTuple):

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 
 from graphtide.core.communities.louvain import louvain
 from graphtide.core.communities.model import Network, divergence, fit
-from graphtide.core.communities.moves import Inertia, relax
+from graphtide.core.communities.moves import Inertia
 from graphtide.core.communities.proposals import refine
 from graphtide.core.communities.rank import find_cuts
 from graphtide.core.communities.restart import adopt_better, from_nothing
@@ -65,7 +65,7 @@ def test_relaxing_repairs_a_damaged_partition():
     matrix, truth = blocks([40] * 4, 0.4, 0.02)
     damaged = np.where(np.arange(160) % 5 == 0, (truth + 1) % 4, truth)
     survey = survey_of(matrix, damaged)
-    assert np.array_equal(relax(survey.network, survey.labels, survey.rates, np.ones(160, np.bool_), Inertia()), truth)
+    assert np.array_equal(survey.relaxed(np.ones(160, np.bool_), Inertia()), truth)
 
 
 def test_louvain_finds_planted_blocks_among_the_nodes_that_it_is_given():
