@@ -93,6 +93,7 @@ class Engine:
         if len(state.names) > state.model.membership.labels.size:
             state.model = state.model._replace(membership=state.model.membership.grown(len(state.names)))
         events = self._take(window, snapshot)
+        is_same = events is None and listed_before.names is state.names.column
         figures = Figures(
             edge_events=int(window.edges["count"].sum()) if window.edges.width > len(SCHEMA) else window.edges.height,
             nodes=state.model.last_fit.population,
@@ -103,12 +104,12 @@ class Engine:
             speed=round(state.speed, 4),
             phase=phase_name(state.model.phases.number),
         )
-        listed = self._listed()
+        listed = listed_before if is_same else self._listed()
         outcome = Outcome(
             self.graph,
             window.start,
             window.end,
-            events,
+            events or (),
             figures,
             number=state.windows,
             listing=listed,
@@ -145,14 +146,14 @@ class Engine:
             directed=not self.state.lasting.size,
         )
 
-    def _take(self, window: Window, snapshot: Snapshot) -> tuple[AnyEvent, ...]:
-        """Let the communities, the rings and the seeds each take a step, if theirs is due."""
+    def _take(self, window: Window, snapshot: Snapshot) -> tuple[AnyEvent, ...] | None:
+        """Let the communities, the rings and the seeds each take a step, if theirs is due. None if none is."""
         state, settings = self.state, self.settings
         must_fit = {seed.name for seed in settings.seeds} != state.followed.keys()
         late, is_lasting = self._store(window, snapshot, must_fit)
         dealings = state.rings.pool(snapshot.interactions.plus(snapshot.added), window.start, window.end)
         if not (late or dealings):
-            return ()
+            return None
         before = state.model
         scan = partial(state.rings.scan, dealings, before.membership.labels, settings.sensitivity)
         with beside(scan, bool(late and dealings and dealings.keys.size >= PAIRS_FOR_A_THREAD)) as scanned:

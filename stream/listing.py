@@ -74,6 +74,8 @@ class Listing(NamedTuple):
 
     def moves_since(self, before: "Listing") -> Moves:
         """`before` numbers its nodes in the same way, though it may know fewer."""
+        if self is before:
+            return Moves(_NOBODY, [], [])
         nodes, communities, joined = [_NOBODY], list[str](), list[bool]()
         if self.labels is not before.labels:
             size = max(self.labels.size, before.labels.size)

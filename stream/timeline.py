@@ -124,9 +124,10 @@ class Timeline:
             else:
                 part, judged = rows.slice(start, stop), verdicts[start:stop]
                 self._file(part.edges, judged, intake)
-                self._file_late(part.filter(judged == LATE), before, intake)
-                if len(held := part.filter(judged == HELD)):
-                    self.held[lane].fresh.append(held)
+                if np.count_nonzero(judged <= HELD):
+                    self._file_late(part.filter(judged == LATE), before, intake)
+                    if len(held := part.filter(judged == HELD)):
+                        self.held[lane].fresh.append(held)
             if move != STAY:
                 state = self.watermarks[lane]
                 if move == REWIND:
@@ -218,7 +219,8 @@ class Timeline:
         if np.count_nonzero(windows[1:] < windows[:-1]):
             order = np.argsort(windows, kind="stable")
             edges, windows = reordered(edges, order), windows[order]
-        for start, stop in pairwise(np.flatnonzero(np.diff(windows, prepend=NEVER, append=NEVER)).tolist()):
+        cuts = (np.flatnonzero(windows[1:] != windows[:-1]) + 1).tolist()
+        for start, stop in pairwise([0, *cuts, windows.size] if windows.size else ()):
             if (window := windows.item(start)) > HELD:
                 self.open[window].add(edges.slice(start, stop - start))
                 intake.accept(stop - start)

@@ -12,6 +12,7 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats
 from graphtide.core.changes.scan import PRIOR_SEGMENTS
 from graphtide.core.communities.model import TINY
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 
 TOLERANCE = 0.1  # of a block's root weight, times the graph's contrast: too small a difference to matter, however sure
 
@@ -40,31 +41,63 @@ def difference(tables: Floats, span: int, dispersion: float, contrast: float, fi
     volume = tables.sum(axis=2)
     total = volume.sum(axis=1, keepdims=True) + TINY
     margins = np.where(fixed, total, volume)
-    scores = _deviations(tables, margins[:, :, None] * (margins / total)[:, None, :], span, dispersion, contrast)
-    # When a block gets busier, its inside may grow with its activity or with the square of that. Either will do.
-    linear = _deviations(np.diagonal(tables, axis1=1, axis2=2), margins, span, dispersion, contrast)
-    np.fill_diagonal(scores, np.median([np.zeros_like(linear), linear, scores.diagonal()], axis=0))
+    scores = np.empty(tables.shape[1:])
+    _score(
+        tables,
+        margins,
+        total[:, 0],
+        _Comparison(int(span), float(dispersion), float(contrast)),
+        np.empty(len(tables)),
+        scores,
+    )
     spectrum = np.sort(np.abs(np.linalg.eigvalsh(scores)))[::-1] / (2 * math.sqrt(len(scores)))
     return Difference(span, scores, spectrum)
 
 
-def _deviations(seen: Floats, exposure: Floats, span: int, dispersion: float, contrast: float) -> Floats:
+class _Comparison(NamedTuple):
+    span: int
+    dispersion: float
+    contrast: float
+
+
+@no_alloc_kernel
+def _score(tables: Floats, margins: Floats, total: Floats, how: _Comparison, exposure: Floats, scores: Floats) -> None:
+    for one in range(len(scores)):
+        for other in range(one + 1):
+            for age in range(total.size):
+                exposure[age] = margins[age, one] * margins[age, other] / total[age]
+            scores[one, other] = scores[other, one] = _deviation(tables[:, one, other], exposure, how)
+        # When a block gets busier, its inside may grow with its activity or with the square of that. Either will do.
+        for age in range(total.size):
+            exposure[age] = margins[age, one]
+        linear, square = _deviation(tables[:, one, one], exposure, how), scores[one, one]
+        scores[one, one] = 0.0 if linear * square < 0 else linear if abs(linear) < abs(square) else square
+
+
+@no_alloc_kernel
+def _deviation(seen: Floats, exposure: Floats, how: _Comparison) -> float:
     """The root of a count has the same variance whatever its mean (Anscombe). The larger sample is scaled down."""
-    sides = slice(span), slice(span, None)
-    counts, exposures = (
-        [seen[side].sum(axis=0) for side in sides],
-        [exposure[side].sum(axis=0) + TINY for side in sides],
-    )
+    span, dispersion, contrast = how
     squares = freedom = 0.0
-    for side in (slice(span - 1), slice(span, None)):  # the change may lie inside the segment between them
-        expected = exposure[side] * (seen[side].sum(axis=0) / (exposure[side].sum(axis=0) + TINY))
-        squares += ((seen[side] - expected) ** 2 / (expected + dispersion)).sum(axis=0)
-        freedom += np.maximum((expected / (expected + dispersion)).sum(axis=0) - 1, 0)
-    unit = np.maximum((squares + PRIOR_SEGMENTS * dispersion) / (freedom + PRIOR_SEGMENTS), dispersion)
-    least, most = np.minimum(*exposures), np.maximum(*exposures)
-    after, before = (
-        np.sqrt(count / unit * least / total + 0.375) for count, total in zip(counts, exposures, strict=True)
-    )
-    gap = np.maximum(np.abs(after - before) - TOLERANCE * contrast * np.maximum(after, before), 0)
-    scores: Floats = 2 * np.copysign(gap, after - before) * np.sqrt(most / (least + most))
-    return scores
+    for first, last in ((0, span - 1), (span, seen.size)):  # the change may lie inside the segment between them
+        rate, informed = _rate(seen, exposure, first, last)[0], 0.0
+        for age in range(first, last):
+            expected = exposure[age] * rate
+            squares += (seen[age] - expected) * (seen[age] - expected) / (expected + dispersion)
+            informed += expected / (expected + dispersion)
+        freedom += max(informed - 1, 0.0)
+    unit = max((squares + PRIOR_SEGMENTS * dispersion) / (freedom + PRIOR_SEGMENTS), dispersion)
+    (late_rate, late), (early_rate, early) = _rate(seen, exposure, 0, span), _rate(seen, exposure, span, seen.size)
+    least, most = min(late, early), max(late, early)
+    after, before = math.sqrt(late_rate * least / unit + 0.375), math.sqrt(early_rate * least / unit + 0.375)
+    gap = max(abs(after - before) - TOLERANCE * contrast * max(after, before), 0.0)
+    return 2 * math.copysign(gap, after - before) * math.sqrt(most / (least + most))
+
+
+@inline_kernel
+def _rate(seen: Floats, exposure: Floats, first: int, last: int) -> tuple[float, float]:
+    """Over these segments, and their exposure."""
+    count, total = 0.0, TINY
+    for age in range(first, last):
+        count, total = count + seen[age], total + exposure[age]
+    return count / total, total

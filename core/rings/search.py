@@ -11,11 +11,11 @@ from graphtide.core.rings.boundary import BLOCK, CYCLE, LARGEST, SHAPES, Model, 
 from graphtide.core.rings.evidence import Fit, Span, fit
 from graphtide.core.rings.log import Log, among
 
-LEADS = 24  # ties of a step from which a search starts
+LEADS = 40  # ties of a step from which a search starts
 # Lengths in steps, and chances of a pair dealing in one, at which a search looks. `fit` then finds the true ones.
 SCALES = ((3, 0.6), (8, 0.65), (8, 0.3), (16, 0.17), (32, 0.12), (64, 0.05), (120, 0.025))
 LOOKS = 6  # in the length of a scale
-READS, MOST_READS = 0.5, 16_000  # of the entries of a scale, and at most, for each shape
+MOST_READS = 8000  # entries for one shape at one scale, and no more than the scale holds
 REFINED = 16  # candidates of one step
 
 
@@ -88,7 +88,7 @@ class Search(NamedTuple):
         entries = (
             (self.log.last - self.log.first) * (self.span.now + 1 - first) / (self.span.now + 1 - self.span.oldest)
         )
-        move_each(self.log, starts, model, min(int(READS * entries), MOST_READS), self.scratch, found, sizes, gains)
+        move_each(self.log, starts, model, min(int(entries), MOST_READS), self.scratch, found, sizes, gains)
         # A group that outgrows the largest ring is a community.
         rows = enumerate(zip(sizes.tolist(), gains.tolist(), strict=True))
         return [(found[row, :size].copy(), gain) for row, (size, gain) in rows if gain > least and size <= LARGEST]

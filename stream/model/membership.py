@@ -6,7 +6,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.changes.detection import Changes, Past, detect
-from graphtide.core.changes.history import DATING, Segments, Weighting, recall
+from graphtide.core.changes.history import Segments, Weighting, recall
 from graphtide.core.communities.model import TINY, Network
 from graphtide.core.communities.survey import Criteria, Survey
 from graphtide.core.graph import NOWHERE
@@ -15,6 +15,7 @@ from graphtide.stream.model.store import Store
 from graphtide.stream.settings import Settings
 
 SPANS = (4.0, 16.0, 64.0)  # in ties a node, over which changes are looked for: abrupt ones show soon, faint ones late
+SPAN_LOOKS = 3  # in the length of a span
 THRESHOLD = 14.0  # nats for a change, which chance gives once in a million tests; up to twice that in a bursty stream
 MARGIN = 3.0  # nats for a new boundary or member, beyond its cost
 
@@ -59,7 +60,7 @@ def due_spans(store: Store) -> list[int]:
     """In segments. A span is looked at whenever a part of it is new, so thin steps cost no more than thick ones."""
     newest, spans = store.segments[0].weight, [0]
     for ties_per_node in SPANS:
-        period = store.weight_of(ties_per_node) / (DATING - 1) + TINY
+        period = store.weight_of(ties_per_node) / SPAN_LOOKS + TINY
         span = len(store.covering(ties_per_node))
         if store.traffic // period != (store.traffic - newest) // period and 2 * spans[-1] < span < len(store.segments):
             spans.append(span)
