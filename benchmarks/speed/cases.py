@@ -5,17 +5,16 @@ import time
 
 from numba.core import event as numba_events
 
-from benchmarks.speed import closing, commands, interfaces
+from benchmarks.speed import closing, commands, incremental, interfaces
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.measure import NotRunError
 
-CASES = {
-    case.__name__: case
-    for case in (
-        *(commands.large, commands.streams, commands.kafka, closing.latency, closing.seeds),
-        *(commands.graphs, commands.scaling, commands.startup, interfaces.interfaces),
-    )
-}
+TARGETS = (
+    *(commands.large, commands.streams, commands.tiled, incremental.standing, commands.finer, incremental.commits),
+    *(commands.graphs, commands.kafka, commands.first_run, commands.huge),
+)
+OTHERS = (closing.latency, closing.seeds, commands.scaling, commands.startup, interfaces.interfaces)
+CASES = {case.__name__: case for case in (*TARGETS, *OTHERS)}
 
 
 def tabulate(name: str, inputs: Inputs) -> None:

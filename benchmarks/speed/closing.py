@@ -106,8 +106,7 @@ def seeds(inputs: Inputs) -> Iterator[Row]:
         times.append((closed[seeded][0], closed[seeded][0] - closed[unseeded][0]))
     whole, boundaries = np.median(times[-TIMED_WINDOWS:], axis=0).tolist()
 
-    (engine,) = (graph.engine for graph in seeded.graphs.values() if graph.engine)
-    remembered = int(np.median(engine.memory.nodes.reach[engine.names.find([tuple(names)])[0]]))
+    remembered = len(windows)  # all are within the look-back
     building, search, theirs = _rerun_peer(windows[-remembered:], nodes, chosen.tolist())
     subject = f"{len(names):,} seeds on {nodes:,} nodes"
     if boundaries > 0:

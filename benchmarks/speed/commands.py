@@ -8,8 +8,8 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.speed.inputs import PUBLIC, SMALL, STREAMS, Inputs, count_events
-from benchmarks.speed.measure import GRAPHTIDE, NotRunError, Row, duration, launch, race, run, speed_up, within
+from benchmarks.speed.inputs import SMALL, STREAMS, Inputs, count_events, public
+from benchmarks.speed.measure import GRAPHTIDE, NotRunError, Row, at_most, duration, launch, race, run, speed_up, within
 from graphtide.core.generators.planted import Plan
 from graphtide.stream.grid import parse_duration
 
@@ -25,10 +25,13 @@ def warm_up(inputs: Inputs) -> None:
     launch((sys.executable, PEER, inputs.file(SMALL), "3600"))
 
 
-def _beside_peer(name: str, path: Path, window: str, least: float, most_mebibytes: int = 0) -> Iterator[Row]:
+def _beside_peer(
+    name: str, path: Path, window: str, least: float, most_mebibytes: int = 0, after_imports: bool = False
+) -> Iterator[Row]:
     peer = (sys.executable, PEER, path, str(parse_duration(window) // 1_000_000))
-    ours, theirs = race(run(path, window=window), peer)
-    yield speed_up(f"{name}, {count_events(path):,} events: time", ours.seconds, theirs.seconds, least)
+    ours, theirs = race(run(path, window=window, timed=after_imports), peer)
+    times = (each.after_imports if after_imports else each.seconds for each in (ours, theirs))
+    yield speed_up(f"{name}, {count_events(path):,} events: time", *times, least)
     row = Row(f"{name}: peak memory", ours.peak, theirs.peak, theirs.mebibytes / ours.mebibytes)
     if most_mebibytes:
         row = row._replace(target=f"≤ {most_mebibytes:,} MiB", met=ours.mebibytes <= most_mebibytes)
@@ -37,21 +40,45 @@ def _beside_peer(name: str, path: Path, window: str, least: float, most_mebibyte
 
 def large(inputs: Inputs) -> Iterator[Row]:
     """`graphtide run` beside polars and NetworKit's PLM. A ratio is the peer's figure over ours."""
-    yield from _beside_peer("large", inputs.stream("large"), "1h", 3, most_mebibytes=1024)
+    yield from _beside_peer("large", inputs.stream("large"), "1h", 6, most_mebibytes=512)
 
 
 def streams(inputs: Inputs) -> Iterator[Row]:
-    """Smaller streams beside polars and NetworKit's PLM. A ratio is the peer's figure over ours."""
+    """Smaller streams beside polars and NetworKit's PLM, after imports. A ratio is the peer's figure over ours."""
     for name in ("lifecycle", "dense"):
-        yield from _beside_peer(name, inputs.stream(name), "1h", 2)
-    if not (path := PUBLIC / "mathoverflow" / "edges.csv.gz").exists():
-        raise NotRunError("mathoverflow, since no mathoverflow/edges.csv.gz is in the folder that PUBLIC_DATA names")
+        yield from _beside_peer(name, inputs.stream(name), "1h", 2, after_imports=True)
     for window in ("30d",) if inputs.quick else ("7d", "30d"):
-        yield from _beside_peer(f"mathoverflow by {window}", path, window, 2)
+        yield from _beside_peer(f"mathoverflow by {window}", public("mathoverflow"), window, 2, after_imports=True)
+
+
+def tiled(inputs: Inputs) -> Iterator[Row]:
+    """Copies of mathoverflow side by side, each with nodes of its own, beside polars and NetworKit's PLM."""
+    path = inputs.tiled(public("mathoverflow"), 1 if inputs.quick else 20)
+    yield from _beside_peer("mathoverflow tiled, by 30d", path, "30d", 3)
+
+
+def finer(inputs: Inputs) -> Iterator[Row]:
+    """A stream in windows of a minute, compared with the same in windows of an hour. Both after imports."""
+    for name in ("lifecycle",) if inputs.quick else ("lifecycle", "large"):
+        fine, coarse = race(*(run(inputs.stream(name), window=window, timed=True) for window in ("1m", "1h")))
+        yield at_most(name, fine.after_imports, coarse.after_imports, 2)
+
+
+def huge(inputs: Inputs) -> Iterator[Row]:
+    """One graph of five million nodes, in events a second, compared with `large`."""
+    plan = replace(STREAMS["large"], nodes=5_000_000, communities=25_000, degree=4, windows=20)
+    paths = inputs.file(SMALL if inputs.quick else plan), inputs.stream("large")
+    (cost, usual), events = race(*map(run, paths)), count_events(paths[0])
+    yield _rates(f"{events:,} events", events / cost.seconds, count_events(paths[1]) / usual.seconds)
+    yield Row("Peak memory", cost.peak, target="≤ 8,192 MiB", met=cost.mebibytes <= 8192)
+
+
+def _rates(figure: str, ours: float, other: float) -> Row:
+    return Row(figure, f"{ours:,.0f}", f"{other:,.0f}", ours / other, "≥ 0.5×", 2 * ours >= other)
 
 
 def kafka(inputs: Inputs) -> Iterator[Row]:
-    """Events per CPU second from a real broker, exactly once, beside Quix Streams' windowed count."""
+    """Events per CPU second from a real broker, exactly once and with the changelog, beside Quix Streams' count."""
     if not (shutil.which("java") and shutil.which("mvn")):
         raise NotRunError("the broker needs Java and Maven")
     from benchmarks.speed import kafka_rate
@@ -59,7 +86,7 @@ def kafka(inputs: Inputs) -> Iterator[Row]:
     quix_python = inputs.quix_python or (sys.executable if find_spec("quixstreams") else None)
     rates = kafka_rate.measure(2 if inputs.quick else 20, quix_python)
     one, hundred = rates["one_per_record"], rates["hundred_per_record"]
-    yield Row("1 edge a record", f"{one:,.0f}", target="≥ 150,000", met=one >= 150_000)
+    yield Row("1 edge a record", f"{one:,.0f}", target="≥ 1,000,000", met=one >= 1_000_000)
     yield Row("100 edges a record", f"{hundred:,.0f}", target="≥ 700,000", met=hundred >= 700_000)
     framed = kafka_rate.measure_framed(2 if inputs.quick else 20, quix_python)
     for kind in kafka_rate.FRAMED:
@@ -86,7 +113,7 @@ def graphs(inputs: Inputs) -> Iterator[Row]:
     paths = inputs.file(small, count), inputs.file(replace(small, nodes=100 * count, communities=max(count // 2, 4)))
     costs = race(*map(run, paths))
     many, one = (count_events(path) / cost.seconds for path, cost in zip(paths, costs, strict=True))
-    yield Row(f"{count:,} graphs of 100 nodes", f"{many:,.0f}", f"{one:,.0f}", many / one, "≥ 0.33×", 3 * many >= one)
+    yield _rates(f"{count:,} graphs of 100 nodes", many, one)
     yield Row("Peak memory", costs[0].peak, costs[1].peak)
 
 
@@ -119,8 +146,15 @@ def startup(inputs: Inputs) -> Iterator[Row]:
     helped, small = race((*GRAPHTIDE, "--help"), run(path))
     yield within("`--help`", helped.seconds, 0.3)
     yield within(f"A file of {count_events(path):,} events", small.seconds, 3)
+
+
+def first_run(inputs: Inputs) -> Iterator[Row]:
+    """primary-school with no kernel compiled, compared with release 0.1.1."""
     if inputs.quick:
         raise NotRunError("the first run, which cannot be made quick")
-    with tempfile.TemporaryDirectory() as empty:
-        first = launch(("env", f"NUMBA_CACHE_DIR={empty}", *run(path)))
-    yield Row("The same, on the first run", duration(first.seconds), target="says it compiles", met=first.compiled)
+    command, times = run(public("primary-school"), window="20m"), []
+    for source in ("", inputs.release()):
+        with tempfile.TemporaryDirectory() as empty:
+            first, later = (launch(("env", f"NUMBA_CACHE_DIR={empty}", f"PYTHONPATH={source}", *command)) for _ in "12")
+        times.append(first.seconds - later.seconds)
+    yield at_most("Compiling", *times, 1 / 3)

@@ -1,7 +1,11 @@
 """The streams that are timed, generated once and kept as CSV files."""
 
 import hashlib
+import io
 import os
+import shutil
+import subprocess
+import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +23,7 @@ STREAMS = {
     "dense": Plan(nodes=320, communities=6, degree=300, windows=90, change_every=12, weight_spread=0.5),
 }
 SMALL = Plan(nodes=200, communities=4, degree=10, windows=20, change_every=12)
+RELEASE = "2d02972"
 QUICK_SHRINKS = 20  # times
 
 
@@ -57,6 +62,31 @@ class Inputs:
                 table = table.with_columns(op) if plan.ties == "lasting" else table.drop("op")
                 table.write_csv(file, include_header=window == 0)
         return unfinished.replace(path)
+
+    def tiled(self, original: Path, copies: int) -> Path:
+        path = self.scratch / f"{original.parent.name}-{copies}.csv"
+        if not path.exists():
+            edges, ends = pl.read_csv(original), pl.col("source", "target").cast(pl.String)
+            tiles = pl.concat(edges.with_columns(ends + f"-{copy}") for copy in range(copies))
+            tiles.sort("time", maintain_order=True).write_csv(path)
+        return path
+
+    def release(self) -> Path:
+        """A folder from which release 0.1.1 is imported."""
+        package = self.scratch / RELEASE / "graphtide"
+        if not package.exists():
+            archive = subprocess.run(["git", "archive", RELEASE], capture_output=True)
+            if archive.returncode:
+                raise NotRunError("release 0.1.1, which is not in this checkout's history")
+            tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(package, filter="data")
+            shutil.copytree(package / "api", package, dirs_exist_ok=True)
+        return package.parent
+
+
+def public(name: str) -> Path:
+    if not (path := PUBLIC / name / "edges.csv.gz").exists():
+        raise NotRunError(f"{name}, since no {name}/edges.csv.gz is in the folder that PUBLIC_DATA names")
+    return path
 
 
 def count_events(path: Path) -> int:

@@ -102,7 +102,7 @@ def cpu_seconds(
         else:
             command = [python, "-m", "graphtide", "run", broker.address(topic), "--window=1h", "--seed=n1"]
             command += ["--out", broker.address(target), "--group", target, "--state", state]
-            command += ["--schema-registry", registry]
+            command += ["--schema-registry", registry, "--memberships", broker.address(broker.topic())]
         end, before = probe.end_offsets([partition])[partition], os.times()
         with subprocess.Popen(command) as process:
             try:

@@ -12,6 +12,17 @@ Command = Sequence[str | Path]
 ROUNDS = 3
 PATIENCE = 10  # seconds after which no further round begins
 GRAPHTIDE = (sys.executable, "-m", "graphtide")
+# The same command, which also says how long it took after its imports. Loading the kernels is part of that.
+_AFTER_IMPORTS = """
+import sys, time
+from graphtide.cli import loading, main
+with loading.importing():
+    from graphtide.cli import run_files, run_start
+began = time.perf_counter()
+status = main.main()
+print("after imports:", time.perf_counter() - began, file=sys.stderr)
+sys.exit(status)
+"""
 
 # A child's peak memory starts from its parent's, so a process that holds nothing has to be the parent.
 _LAUNCHER = """
@@ -52,8 +63,16 @@ class Cost(NamedTuple):
         return f"{self.mebibytes:,.0f} MiB"
 
     @property
+    def after_imports(self) -> float:
+        return float(self.said.rpartition("after imports:")[2])
+
+    @property
     def compiled(self) -> bool:
         return "compiling" in self.said
+
+
+def at_most(figure: str, ours: float, other: float, most: float) -> Row:
+    return Row(figure, duration(ours), duration(other), ours / other, f"≤ {most:.2g}×", ours <= most * other)
 
 
 def duration(seconds: float) -> str:
@@ -82,8 +101,9 @@ def best_of(work: Callable[[], object]) -> float:
     return min(runs)
 
 
-def run(path: Path, *options: str | Path, window: str = "1h") -> Command:
-    return (*GRAPHTIDE, "run", path, "--window", window, *options)
+def run(path: Path, *options: str | Path, window: str = "1h", timed: bool = False) -> Command:
+    program = (sys.executable, "-c", _AFTER_IMPORTS) if timed else GRAPHTIDE
+    return (*program, "run", path, "--window", window, *options)
 
 
 def launch(command: Command) -> Cost:

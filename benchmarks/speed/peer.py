@@ -4,6 +4,7 @@ python benchmarks/speed/peer.py EDGES.csv WINDOW_SECONDS
 """
 
 import sys
+import time
 from collections import deque
 from typing import Any
 
@@ -21,11 +22,30 @@ def adjacency(sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, nod
     return sparse.csr_array((weights[is_pair], (low[is_pair], high[is_pair])), shape=(nodes, nodes))
 
 
-def main(path: str, window_seconds: int) -> None:
+def load_networkit() -> Any:
     # NetworKit imports these if it finds them, which takes a second that a lean installation would not spend.
-    sys.modules.update(dict.fromkeys(OPTIONAL))  # type: ignore[arg-type]
+    hidden = [name for name in OPTIONAL if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     import networkit
 
+    for name in hidden:
+        del sys.modules[name]
+    return networkit
+
+
+def cluster(networkit: Any, matrix: Any) -> int:
+    """The number of communities. Silent nodes are left out, since PLM would spend time on them."""
+    ties, active = matrix.tocoo(), np.zeros(matrix.shape[0], np.bool_)
+    active[ties.row] = active[ties.col] = True
+    number = (active.cumsum() - 1).astype(np.uint64)
+    graph = networkit.GraphFromCoo(
+        (ties.data, (number[ties.row], number[ties.col])), n=int(active.sum()), weighted=True
+    )
+    return int(networkit.community.PLM(graph).run().getPartition().numberOfSubsets())
+
+
+def main(path: str, window_seconds: int) -> None:
+    networkit, began = load_networkit(), time.perf_counter()
     name = pl.Categorical()
     edges = (
         pl.scan_csv(path, schema_overrides={"source": name, "target": name, "weight": pl.Float64})
@@ -42,14 +62,8 @@ def main(path: str, window_seconds: int) -> None:
         sources, targets, weights, _ = (column.to_numpy() for column in numbered.slice(start, rows))
         start += rows
         recent.append(adjacency(sources, targets, weights, nodes))
-        ties = sum(list(recent)[1:], recent[0]).tocoo()
-        # Silent nodes are left out, since PLM would spend time on them.
-        active = np.zeros(nodes, np.bool_)
-        active[ties.row] = active[ties.col] = True
-        number = (active.cumsum() - 1).astype(np.uint64)
-        ends = number[ties.row], number[ties.col]
-        graph = networkit.GraphFromCoo((ties.data, ends), n=int(active.sum()), weighted=True)
-        print(window, networkit.community.PLM(graph).run().getPartition().numberOfSubsets())
+        print(window, cluster(networkit, sum(list(recent)[1:], recent[0])))
+    print("after imports:", time.perf_counter() - began, file=sys.stderr)
 
 
 if __name__ == "__main__":
