@@ -18,7 +18,7 @@ from graphtide.connectors.storage import Folder
 from graphtide.core.errors import InputError
 
 VERSION = 2
-SMALLEST_PACK = 1 << 18  # bytes. Fewer are written into the checkpoint itself, each time
+SMALLEST_PACK = 1 << 16  # bytes. Fewer are written into the checkpoint itself, each time
 MOST_PACKS = 32
 _MAGIC = b"graphtide checkpoint\n"
 _HEADER = struct.Struct(f">{len(_MAGIC)}s32s")  # then the version and the body, which the SHA-256 covers

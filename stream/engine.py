@@ -39,6 +39,7 @@ from graphtide.stream.view import View
 
 PAIRS_FOR_A_THREAD = 1000  # in a step of the rings, which are then searched while the communities are fitted
 GROWTH = 1.25  # of the number of names, after which those that nothing refers to are dropped
+WORTH_DROPPING = 0.1  # of the names, as all that is stored must be renumbered
 
 # glibc hands freed memory back, at a page fault for each 4 kB that the next window needs again, until it has once freed
 # a block this large.
@@ -247,7 +248,9 @@ class Engine:
         for ties in (state.lasting.settled, state.lasting.changes):
             mark_ends(ties.keys, wanted)
         state.names_kept = int(np.count_nonzero(wanted))
-        if state.names_kept < wanted.size:
+        if state.names_kept > (1 - WORTH_DROPPING) * wanted.size:
+            state.names_kept = wanted.size
+        elif wanted.size:
             new_number = np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32)
             state.names, state.followed = state.names.keep(wanted), seeds.renumbered(state.followed, new_number)
             state.model = state.model.renumbered(wanted, new_number)

@@ -88,7 +88,8 @@ class Listing(NamedTuple):
         for name in {**before.overlapping, **self.overlapping}:
             then, now = before.overlapping.get(name, _NOBODY), self.overlapping.get(name, _NOBODY)
             if then is not now and not np.array_equal(then, now):
-                for changed, has_joined in ((np.setdiff1d(then, now), False), (np.setdiff1d(now, then), True)):
+                for one, other, has_joined in ((then, now, False), (now, then, True)):
+                    changed = np.setdiff1d(one, other, assume_unique=True)
                     nodes.append(changed)
                     communities += [name] * changed.size
                     joined += [has_joined] * changed.size

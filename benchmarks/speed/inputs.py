@@ -78,7 +78,8 @@ class Inputs:
             archive = subprocess.run(["git", "archive", RELEASE], capture_output=True)
             if archive.returncode:
                 raise NotRunError("release 0.1.1, which is not in this checkout's history")
-            tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(package, filter="data")
+            with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+                files.extractall(package, filter="data")
             shutil.copytree(package / "api", package, dirs_exist_ok=True)
         return package.parent
 

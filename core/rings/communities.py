@@ -23,7 +23,9 @@ def home_of(members: Nodes, labels: Nodes) -> Nodes:
 
 def is_community(members: Nodes, labels: Nodes) -> bool:
     home = home_of(members, labels)
-    return bool(2 * np.isin(members, home).sum() >= SAME_MEMBERS * (members.size + home.size))
+    return bool(
+        home.size and 2 * np.sum(labels[members] == labels[home[0]]) >= SAME_MEMBERS * (members.size + home.size)
+    )
 
 
 def is_part_of(ring: Fit, log: Log, now: int, has_changed: Bools) -> bool:
@@ -40,7 +42,7 @@ def is_community_change(ring: Fit, log: Log, now: int, labels: Nodes) -> bool:
     home, size = home_of(ring.members, labels), ring.slots.size
     if not home.size:
         return False
-    others = np.setdiff1d(home, ring.members)
+    others = np.setdiff1d(home, ring.members, assume_unique=True)
     others = others[:: 1 + others.size // (2 * LARGEST)]
     found, ties = among(log, np.concatenate([ring.members, others]), ring.first - STEPS_BEFORE, now)
     entries = log.entries[found[:, 0]]

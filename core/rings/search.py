@@ -14,7 +14,7 @@ from graphtide.core.rings.log import Log, among
 LEADS = 40  # ties of a step from which a search starts
 # Lengths in steps, and chances of a pair dealing in one, at which a search looks. `fit` then finds the true ones.
 SCALES = ((3, 0.6), (8, 0.65), (8, 0.3), (16, 0.17), (32, 0.12), (64, 0.05), (120, 0.025))
-LOOKS = 6  # in the length of a scale
+DEALINGS_PER_LOOK = 0.3  # of a pair at that chance
 MOST_READS = 8000  # entries for one shape at one scale, and no more than the scale holds
 REFINED = 16  # candidates of one step
 
@@ -35,7 +35,7 @@ class Search(NamedTuple):
         """Groups around the `leads`, which are rows of a source and a target, the most promising first."""
         candidates, now = [], self.span.now
         for turn, (length, chance) in enumerate(SCALES):
-            if (now + turn) % max(length // LOOKS, 1) or length > 1.5 * (now + 2 - self.span.earliest):
+            if (now + turn) % math.ceil(DEALINGS_PER_LOOK / chance) or length > 1.5 * (now + 2 - self.span.earliest):
                 continue
             for shape in SHAPES:
                 starts = 2 * leads + np.array([0, shape == BLOCK], np.int32)

@@ -89,7 +89,7 @@ class Activity(msgspec.Struct):
 
 class Community(msgspec.Struct):
     id: int
-    members: Array
+    members: Column
     activity: Activity
     confidence: float
 

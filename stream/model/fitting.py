@@ -95,7 +95,8 @@ def fit_memory(
     )
 
     exposure = np.cumsum([0.0, *(segment.weight for segment in memory)])
-    remembered = exposure[np.minimum(store.spans(onsets), len(memory))] @ survey.network.degree / survey.network.total
+    by_node = exposure[np.minimum(store.spans(onsets), len(memory))]
+    remembered = (by_node * survey.network.degree).sum() / survey.network.total  # `@` would set BLAS's threads spinning
     overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
     if not last.window:  # this fit began from nothing itself
         restarted_at = store.traffic

@@ -111,7 +111,9 @@ def succeed(
             if abs(now.size - then.size) <= max(RESIZED * then.size, 3):
                 continue
             kind: Kind = "growth" if now.size > then.size else "contraction"
-            transitions.append(Transition(kind, community.id, now, np.setxor1d(now, then), before=then))
+            transitions.append(
+                Transition(kind, community.id, now, np.setxor1d(now, then, assume_unique=True), before=then)
+            )
         living[label] = community._replace(members=now.copy())
     return lineage._replace(living=tuple(living)), transitions
 

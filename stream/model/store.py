@@ -134,4 +134,4 @@ def _in_unit(segment: Segment, typical: float) -> Segment:
 
 def breadth_of(degree: Floats) -> float:
     shares = degree[degree > 0] / (degree.sum() or 1.0)
-    return math.exp(-float(shares @ np.log(shares)))
+    return math.exp(-float((shares * np.log(shares)).sum()))
