@@ -53,11 +53,20 @@ class Listing(NamedTuple):
         is_id = number.isascii() and number.isdigit() and len(number) < 18 and community_name(int(number)) == community
         return next(iter(np.flatnonzero(self.ids == int(number)).tolist()), None) if is_id else None
 
+    def is_in(self, community: str) -> Bools | None:
+        """By name. None if there is no such community, ring or seed now."""
+        is_member = np.zeros(len(self.names), np.bool_)
+        if (label := self.label_of(community)) is not None:
+            is_member[: self.labels.size] = self.labels == label
+        elif community in self.overlapping:
+            is_member[self.overlapping[community]] = True
+        else:
+            return None
+        return is_member
+
     def members_of(self, community: str) -> pl.Series | None:
-        """None if there is no such community, ring or seed now."""
-        label = self.label_of(community)
-        nodes = self.overlapping.get(community) if label is None else np.flatnonzero(self.labels == label)
-        return None if nodes is None else self.names[nodes]
+        is_member = self.is_in(community)
+        return None if is_member is None else self.names[np.flatnonzero(is_member)]
 
     def places_of(self, is_wanted: Bools) -> dict[str, list[str]]:
         """Where each of these nodes is listed, its community first."""

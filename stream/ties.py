@@ -1,6 +1,9 @@
 """Directed ties, with their real counts and sums, over any run of windows."""
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -8,10 +11,13 @@ import numpy as np
 import polars as pl
 
 from graphtide.core.arrays import Bools, Ints
-from graphtide.core.compiled import no_alloc_kernel
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.pairs import Pairs, directed_ends, ends
 
-_BLOCK = 512
+_FEW = 50  # times fewer than all nodes, which are looked up and not searched for
+_INDEXED_PAIRS = 50_000
+_INDEXES: dict[int, Future[Ints]] = {}
+_INDEXER = ThreadPoolExecutor(1, "graphtide-index")
 TIES = pl.Schema({"source": pl.String, "target": pl.String, "count": pl.Int64, "amount": pl.Float64})
 
 
@@ -47,12 +53,13 @@ class Selection(NamedTuple):
         keys, place = np.unique(self.pairs.keys, return_inverse=True)
         counts, amounts = (np.bincount(place, each, keys.size) for each in (self.pairs.counts, self.pairs.amounts))
         sources, targets = (self.last.names[end] for end in directed_ends(keys))
-        return pl.DataFrame(dict(zip(TIES, [sources, targets, counts.astype(np.int64), amounts], strict=True)), TIES)
+        columns = [targets.alias("target"), pl.Series("count", counts.astype(np.int64)), pl.Series("amount", amounts)]
+        return sources.to_frame("source").hstack(columns, in_place=True)
 
 
 def ties_of(spans: Sequence[Span], nodes: pl.Series | None = None, *, both_ends: bool = False) -> pl.DataFrame:
     """Each directed pair once: all, those that touch `nodes`, or those among them. `spans` come oldest first."""
-    return summed(select(spans, nodes, both_ends=both_ends))
+    return summed(select(spans, None if nodes is None else partial(among, wanted=nodes), both_ends=both_ends))
 
 
 def summed(selections: list[Selection]) -> pl.DataFrame:
@@ -62,29 +69,56 @@ def summed(selections: list[Selection]) -> pl.DataFrame:
     return pl.concat([TIES.to_frame(), *tables]).group_by("source", "target", maintain_order=True).sum()
 
 
-def select(spans: Sequence[Span], nodes: pl.Series | None, *, both_ends: bool = False) -> list[Selection]:
-    return [_select(list(alike), nodes, 1 + both_ends) for _, alike in groupby(spans, lambda span: span.numbering)]
+def select(
+    spans: Sequence[Span],
+    is_wanted: Callable[[pl.Series], Bools] | None,
+    *,
+    both_ends: bool = False,
+    indexed: bool = False,
+) -> list[Selection]:
+    """`is_wanted` says which of some names are. Without it, all are. `indexed` spans will be asked about again."""
+    return [
+        _select(list(alike), is_wanted, 1 + both_ends, indexed)
+        for _, alike in groupby(spans, lambda span: span.numbering)
+    ]
 
 
-def among(names: pl.Series, wanted: pl.Series) -> pl.Series:
-    return names == wanted[0] if len(wanted) == 1 else names.is_in(wanted.implode())
+def among(names: pl.Series, wanted: pl.Series) -> Bools:
+    return (names == wanted[0] if len(wanted) == 1 else names.is_in(wanted.implode())).to_numpy(writable=True)
 
 
-def _select(spans: list[Span], nodes: pl.Series | None, least: int) -> Selection:
+def _select(spans: list[Span], which: Callable[[pl.Series], Bools] | None, least: int, indexed: bool) -> Selection:
     names, parts = spans[-1].names, [span.pairs for span in spans]
-    is_wanted = np.ones(len(names), np.bool_) if nodes is None else among(names, nodes).to_numpy(writable=True)
-    if nodes is not None:
+    is_wanted = which(names) if which else np.ones(len(names), np.bool_)
+    if which:
         room, wanted = np.empty(max(pairs.keys.size for pairs in parts), np.int64), np.flatnonzero(is_wanted)
-        beyond = wanted.max(initial=-1) + 1 << 32  # keys are in order of their lower ends
 
-        def find(keys: Ints) -> int:
-            if wanted.size == least == 1:
-                return _find_one(keys, wanted[0], room)
-            return _find(keys, is_wanted, least, room)
+        def find(keys: Ints) -> Ints:
+            is_worthwhile = indexed and _FEW * wanted.size < is_wanted.size and keys.size >= _INDEXED_PAIRS
+            if is_worthwhile and (index := _index_of(keys)) is not None:
+                return np.sort(room[: _look_up(keys, index, wanted, is_wanted, least, room)])
+            return room[: _find(keys, is_wanted, least, room)]
 
-        places = (room[: find(pairs.keys[: pairs.keys.searchsorted(beyond)])] for pairs in parts)
+        places = (find(pairs.keys) for pairs in parts)
         parts = [Pairs(keys[at], counts[at], sums[at]) for (keys, counts, sums), at in zip(parts, places, strict=True)]
     return Selection(spans[-1], Pairs(*map(np.concatenate, zip(*parts, strict=True))), is_wanted)
+
+
+def _index_of(keys: Ints) -> Ints | None:
+    """The first question starts a thread that makes it, so that none waits. It lasts as long as the keys do."""
+    if id(keys) not in _INDEXES:
+        _INDEXES[id(keys)] = _INDEXER.submit(_by_higher_end, keys)
+        weakref.finalize(keys, _INDEXES.pop, id(keys), None)
+    return index.result() if (index := _INDEXES[id(keys)]).done() else None
+
+
+def _by_higher_end(keys: Ints) -> Ints:
+    """`high << 32 | place` in rising order."""
+    index = keys & 0xFFFFFFFE
+    index <<= 31
+    index |= np.arange(keys.size, dtype=np.int32)
+    index.sort()
+    return index
 
 
 @no_alloc_kernel
@@ -100,17 +134,26 @@ def _find(keys: Ints, is_wanted: Bools, least: int, places: Ints) -> int:
 
 
 @no_alloc_kernel
-def _find_one(keys: Ints, node: int, places: Ints) -> int:
-    """The same for the pairs of one node. A block without any is passed over with vector instructions."""
+def _look_up(keys: Ints, index: Ints, wanted: Ints, is_wanted: Bools, least: int, places: Ints) -> int:
+    """The same, in no order, without going through the others."""
     count = 0
-    for first in range(0, keys.size, _BLOCK):
-        block, hits = keys[first : first + _BLOCK], 0
-        for key in block:
-            low, high = ends(key)
-            hits += (low == node) | (high == node)
-        for place in range(block.size if hits else 0):
-            low, high = ends(block[place])
-            if low == node or high == node:
-                places[count] = first + place
+    for node in wanted:
+        for place in range(_first(keys, node), _first(keys, node + 1)):
+            places[count] = place
+            count += least == 1 or is_wanted[ends(keys[place])[1]]
+        for at in range(_first(index, node), _first(index, node + 1) if least == 1 else 0):
+            place = index[at] & 0xFFFFFFFF
+            if not is_wanted[ends(keys[place])[0]]:
+                places[count] = place
                 count += 1
     return count
+
+
+@inline_kernel
+def _first(rising: Ints, node: int) -> int:
+    """The first place whose upper half is this node or a later one."""
+    first, last = 0, rising.size
+    while first < last:
+        middle = (first + last) // 2
+        first, last = (middle + 1, last) if rising[middle] >> 32 < node else (first, middle)
+    return first

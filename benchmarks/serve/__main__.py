@@ -1,6 +1,7 @@
 """python -m benchmarks.serve: a tracker at full speed, with and without a client that asks 50 times a second."""
 
 import argparse
+import gc
 import multiprocessing
 import statistics
 import time
@@ -54,10 +55,11 @@ def tell(state, latencies):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"nodes": 100_000, "communities": 1000, "windows": 16, "rate": 50, "rounds": 3}.items():
+    for name, default in {"nodes": 100_000, "communities": 1000, "windows": 16, "rate": 50, "rounds": 7}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--kinds", nargs="+", choices=["nodes", "communities"], default=["nodes", "communities"])
     options = parser.parse_args()
+    gc.freeze()  # as `graphtide run` does after its imports
     plan = Plan(nodes=options.nodes, communities=options.communities, windows=WARM_WINDOWS + options.windows)
     batches, tracker = list(simulation.batches(plan)), Tracker("1h")
     for batch in batches[:WARM_WINDOWS]:

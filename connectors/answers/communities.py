@@ -18,11 +18,12 @@ from graphtide.connectors.answers.shapes import (
     Ties,
     Trait,
 )
+from graphtide.core.arrays import Bools
 from graphtide.core.pairs import directed_ends
 from graphtide.stream import events
 from graphtide.stream.batch import to_datetime
 from graphtide.stream.model.lineage import community_name
-from graphtide.stream.ties import select, summed
+from graphtide.stream.ties import summed
 
 NEIGHBOURS, EVENTS = 20, 20  # that an answer lists
 
@@ -56,9 +57,12 @@ def _summary(history: History, name: str, size: int, confidence: float | None, s
 def community(history: History, name: str) -> Community:
     listing = history.view.listing
     milestones = [each for each in history.journal.milestones if each.community == name or each.other == name]
-    records, moves = history.records_of.get(name, []), rows(history.moves, history.moves["community"] == name)
-    nodes = listing.members_of(name)
-    is_living = nodes is not None
+    records, moves = (
+        history.records_of.get(name, []),
+        rows(history.moves, (history.moves["community"] == name).to_numpy()),
+    )
+    is_listed = listing.is_in(name)
+    nodes, is_living = listing.members_of(name), is_listed is not None
     if not (is_living or milestones or records):
         raise NotFoundError(f"the graph {history.view.graph!r} has no community, ring or seed {name!r}")
 
@@ -76,7 +80,7 @@ def community(history: History, name: str) -> Community:
     # Its ties since it last took a new shape: earlier ones speak of another set of nodes.
     onsets: list[datetime] = [each.onset for each in milestones if each.onset and each.window_start != ended_at]
     onsets += [event.started_at for _, event in records if isinstance(event, events.RingEvent)]
-    totals, neighbours = _ties(history, nodes, onsets[-1] if onsets else None, ended_at)
+    totals, neighbours = _ties(history, nodes, is_listed, onsets[-1] if onsets else None, ended_at)
 
     shared = (
         history.attributes.shared(pl.DataFrame({"node": nodes, "community": name}))
@@ -105,7 +109,7 @@ def community(history: History, name: str) -> Community:
 
 
 def _ties(
-    history: History, nodes: pl.Series, since: datetime | None, until: datetime | None
+    history: History, nodes: pl.Series, is_listed: Bools | None, since: datetime | None, until: datetime | None
 ) -> tuple[Ties | None, list[Neighbour]]:
     """Those among the nodes, and the sums of the rest by the community at the other end."""
     spans, end = history.spans(since, until)
@@ -113,7 +117,7 @@ def _ties(
         return None, []
     ids, inside = history.view.listing.ids, []
     sums = np.zeros((4, ids.size + 1))  # counts and amounts, out and then in; the first column is for nodes in none
-    for selection in select(spans, nodes):
+    for selection in history.touching(spans, nodes, is_listed):
         pairs, labels = selection.pairs, history.labels(selection.last)
         sources, targets = directed_ends(pairs.keys)
         is_source, is_target = selection.is_wanted[sources], selection.is_wanted[targets]

@@ -13,13 +13,13 @@ from graphtide.connectors.answers.attributes import Attributes
 from graphtide.connectors.answers.entries import concerned, score
 from graphtide.connectors.answers.shapes import Entry, Kind, Phase, Tie, Ties
 from graphtide.connectors.sentences import describe
-from graphtide.core.arrays import Nodes
+from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.graph import NOWHERE
 from graphtide.stream import events
 from graphtide.stream.batch import EPOCH, to_datetime
 from graphtide.stream.grid import Grid, find_zone
 from graphtide.stream.journal import Record
-from graphtide.stream.ties import Span
+from graphtide.stream.ties import Selection, Span, among, select
 from graphtide.stream.view import View
 
 HEAVIEST = 150  # ties that an answer lists
@@ -35,15 +35,15 @@ def kind_of(community: str) -> Kind:
     return "ring" if community.startswith("ring:") else "seed" if community.startswith("seed:") else "community"
 
 
-def rows(table: pl.DataFrame, is_kept: pl.Series) -> pl.DataFrame:
+def rows(table: pl.DataFrame, is_kept: Bools) -> pl.DataFrame:
     """`filter`, which for a few rows spends most of its time on planning a query."""
-    return table[np.flatnonzero(is_kept.to_numpy())]
+    return table[np.flatnonzero(is_kept)]
 
 
-def by_weight(ties: pl.DataFrame) -> pl.DataFrame:
+def by_weight(ties: pl.DataFrame, most: int | None = None) -> pl.DataFrame:
     """Equal ties are shuffled, always alike, so that the first few are a fair sample."""
     shuffled = np.arange(ties.height) * _GOLDEN % 1
-    return ties[np.lexsort((shuffled, -ties["amount"].to_numpy(), -ties["count"].to_numpy()))]
+    return ties[np.lexsort((shuffled, -ties["amount"].to_numpy(), -ties["count"].to_numpy()))[:most]]
 
 
 def as_ties(ties: pl.DataFrame) -> list[Tie]:
@@ -120,6 +120,15 @@ class History:
         first = max(sum(span.start <= microseconds(since) for span in spans) - 1, 0) if since else 0
         return list(spans[first:last]), to_datetime(spans[last].start) if last < len(spans) else assured
 
+    def touching(self, spans: list[Span], nodes: pl.Series, is_listed: Bools | None = None) -> list[Selection]:
+        """The ties of these nodes. `is_listed` marks them among the present names, if the caller knows."""
+        present = self.view.listing.names
+        return select(
+            spans,
+            lambda names: is_listed if names is present and is_listed is not None else among(names, nodes),
+            indexed=True,
+        )
+
     def labels(self, span: Span) -> Nodes:
         """Each node's community now, by this span's numbering."""
         listing = self.view.listing
@@ -136,5 +145,5 @@ class History:
             pairs=ties.height,
             count=int(ties["count"].sum()),
             amount=float(ties["amount"].sum()),
-            heaviest=as_ties(by_weight(ties).head(HEAVIEST)),
+            heaviest=as_ties(by_weight(ties, HEAVIEST)),
         )

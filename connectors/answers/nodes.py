@@ -7,8 +7,9 @@ import polars as pl
 
 from graphtide.connectors.answers.history import History, by_weight, kind_of, rows
 from graphtide.connectors.answers.shapes import Move, Node, Tie, Ties
+from graphtide.core.arrays import Bools
 from graphtide.stream.batch import to_datetime
-from graphtide.stream.ties import among, ties_of
+from graphtide.stream.ties import among, summed
 
 MOVES, TIES = 30, 12  # that an answer lists
 
@@ -34,11 +35,12 @@ def known(history: History) -> pl.Series:
 def nodes(history: History, names: pl.Series) -> list[Node]:
     """Many at once, since a report holds them all."""
     listing = history.view.listing
-    places = defaultdict(list, listing.places_of(among(listing.names, names).to_numpy()))
+    is_listed = among(listing.names, names)
+    places = defaultdict(list, listing.places_of(is_listed))
     moves = defaultdict[str, list[Move]](list)
     for _, start, node, community, joined in rows(history.moves, among(history.moves["node"], names)).iter_rows():
         moves[node].append(Move(community=community, joined=joined, window_start=to_datetime(start)))
-    ties, found = _ties(history, names), []
+    ties, found = _ties(history, names, is_listed), []
     for node, attributes in zip(names.to_list(), history.attributes.of(names), strict=True):
         home = next((each for each in places[node] if kind_of(each) == "community"), None)
         found.append(
@@ -58,13 +60,13 @@ def nodes(history: History, names: pl.Series) -> list[Node]:
     return found
 
 
-def _ties(history: History, names: pl.Series) -> dict[str, Ties]:
+def _ties(history: History, names: pl.Series, is_listed: Bools) -> dict[str, Ties]:
     spans, until = history.spans()
     if not spans or names.is_empty():
         return {}
     heaviest: dict[str, list[Tie]] = {name: [] for name in names.to_list()}
     sums = {name: [0, 0, 0.0] for name in heaviest}
-    for source, target, count, amount in by_weight(ties_of(spans, names)).iter_rows():
+    for source, target, count, amount in by_weight(summed(history.touching(spans, names, is_listed))).iter_rows():
         for end in source, target:
             if (total := sums.get(end)) is not None:
                 total[:] = total[0] + 1, total[1] + count, total[2] + amount

@@ -51,7 +51,7 @@ def _add_flows(keys: Ints, evidence: Weights, labels: Nodes, sums: Floats) -> No
         low, high = ends(keys[place])
         one, other = labels[low], labels[high]
         if one & other != NOWHERE:
-            kind = min(np.uint32(one ^ other), 2)
+            kind = 0 if one == other else 1 if one ^ other == 1 else 2
             sums[one, kind] += evidence[place]
             sums[other, kind] += evidence[place]
 

@@ -82,7 +82,7 @@ def _extract(graph: Graph, members: Nodes, place: Nodes, inner: Graph, degree: F
             other = np.uint32(place[graph.neighbours[tie]] - offset)
             inner.neighbours[end], inner.weights[end] = other, graph.weights[tie]
             total += graph.weights[tie] * (other < members.size)
-            end += other < members.size
+            end += int(other < members.size)
         inner.starts[index + 1], degree[index] = end, total
         volume += total
     return volume
