@@ -56,9 +56,10 @@ class Answers:
 
     def node(self, name: str) -> shapes.Node:
         name = nodes.spelled(name)
-        if not ((self.view.listing.names == name).any() or (self.history.moves["node"] == name).any()):
+        (found,) = nodes.nodes(self.history, pl.Series("node", [name]))
+        if not (found.moves or (self.view.listing.names == name).any()):
             raise NotFoundError(f"the graph {self.view.graph!r} does not remember a node {name!r}")
-        return nodes.nodes(self.history, pl.Series("node", [name]))[0]
+        return found
 
     def search(self, text: str, offset: int, limit: int) -> Page[str]:
         found, end = nodes.search(self.history, text), offset + limit
