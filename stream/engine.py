@@ -6,7 +6,6 @@ from functools import cache, partial
 import numpy as np
 
 from graphtide.core.changes.history import DATING, EVIDENCE_POWER, Segment
-from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE
 from graphtide.core.pairs import NO_PAIRS, mark_ends
 from graphtide.core.parallel import beside
@@ -156,7 +155,7 @@ class Engine:
         if not (late or dealings):
             return None
         before = state.model
-        scan = partial(state.rings.scan, dealings, before.membership.labels, settings.sensitivity)
+        scan = partial(state.rings.scan, dealings, before.membership.homes, settings.sensitivity)
         with beside(scan, bool(late and dealings and dealings.keys.size >= PAIRS_FOR_A_THREAD)) as scanned:
             taken = late and step(before, late, window.end, settings, is_lasting, must_fit)
             model = taken.model if taken else before
@@ -167,7 +166,7 @@ class Engine:
                 builder.transition(transition, taken, before)
             for forecast in taken.forecasts:
                 builder.forecast(forecast)
-        self._follow_groups(ring_moves, model, taken.survey if taken else None, builder)
+        self._follow_groups(ring_moves, model, taken or None, builder)
         if taken:
             self._end_step(before, taken, builder)
         return tuple(builder.events)
@@ -218,17 +217,17 @@ class Engine:
         state.model = model._replace(store=model.store.trimmed(DATING * model.selection.setting.value(LOOK_BACK)))
 
     def _follow_groups(
-        self, ring_moves: list[RingMove], model: Model, survey: Survey | None, builder: EventBuilder
+        self, ring_moves: list[RingMove], model: Model, taken: Step | None, builder: EventBuilder
     ) -> None:
-        """Rings, and then seeds, whose boundaries move when the memory has been fitted or a ring has changed."""
+        """Rings, and then seeds, whose boundaries move when members may have moved or a ring has changed."""
         state, settings, membership = self.state, self.settings, model.membership
         for ring_move in () if settings.only_seeds else ring_moves:
             report_ring(ring_move, builder, state.names)
-        if not ((survey or ring_moves) and (settings.seeds or state.followed)):
+        if not (((taken and taken.was_due) or ring_moves) and (settings.seeds or state.followed)):
             return
         surveyor = Surveyor.of(model.selection.setting, settings, model.last_fit.background)
         survey_of = partial(surveyor.survey, onsets=membership.onsets, labels=membership.labels)
-        survey = survey or survey_of(memory_of(model, is_lasting=False))
+        survey = (taken and taken.survey) or survey_of(memory_of(model, is_lasting=False))
         lately = cache(lambda: survey_of(model.store.covering(seeds.LATELY)).network)
         found = state.names.find([seed.nodes for seed in settings.seeds])
         known = {seed.name: nodes for seed, nodes in zip(settings.seeds, found, strict=True)}

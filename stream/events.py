@@ -95,7 +95,7 @@ class SeedChange(Event, frozen=True, kw_only=True, tag="seed.change"):
     closest: tuple[str, ...] = ()  # other nodes, members or not, closest to the seed first
 
 
-Shape = Literal["clique", "block", "fan-in", "cycle"]
+Shape = Literal["clique", "block", "fan-in", "cycle", "chain"]
 Reason = Literal["stopped", "community", "ordinary", "merged", "displaced"]
 
 

@@ -18,6 +18,7 @@ from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.rings.log import SOURCE, Log, follow, is_since
 
 CLIQUE, BLOCK, CYCLE = SHAPES = range(3)
+CHAIN = 3  # has no pairs that deal again and again, and so no boundary that moves
 SMALLEST, LARGEST = 4, 40  # members
 PATIENCE = 2  # nodes taken in at a loss, as a slow ring pays only once most of it is there
 HOPELESS = 0.4  # of its naming cost: a node that would lose more is not taken in even so

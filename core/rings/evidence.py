@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
-from graphtide.core.rings.boundary import BLOCK, CLIQUE, CYCLE, OUTSIDE
+from graphtide.core.rings.boundary import BLOCK, CHAIN, CLIQUE, CYCLE, OUTSIDE
 from graphtide.core.rings.log import Log, among
 
 ODDS = 2.0 ** np.arange(-7, 3.1, 0.5)  # the rates that are tried
@@ -42,7 +42,7 @@ class Fit(NamedTuple):
 
 def in_shape(slots: Nodes, shape: int, sources: Ints, targets: Ints) -> Bools:
     """Whether the shape has a pair from each source to each target, which are places in `slots`."""
-    if shape == CLIQUE:
+    if shape in (CLIQUE, CHAIN):
         return np.ones(sources.size, np.bool_)
     wanted: Bools = targets == (sources + 1) % slots.size if shape == CYCLE else slots[sources] & 1 < slots[targets] & 1
     return wanted
@@ -50,7 +50,7 @@ def in_shape(slots: Nodes, shape: int, sources: Ints, targets: Ints) -> Bools:
 
 def pair_count(slots: Nodes, shape: int) -> int:
     size, targets = slots.size, int((slots & 1).sum())
-    return (size * (size - 1) // 2, targets * (size - targets), size)[shape]
+    return (size * (size - 1) // 2, targets * (size - targets), size, size - 1)[shape]
 
 
 def shape_ties(log: Log, slots: Nodes, shape: int, first: int, now: int) -> tuple[Ints, Floats, Ints]:
@@ -85,14 +85,14 @@ def fit(log: Log, slots: Nodes, shape: int, since: int, span: Span, owner: Nodes
         return None
 
     observed, expected = _against_own_past(np.bincount(ages, minlength=outside.size), outside[::-1], age + 1)
-    lasting = 1 - gains[: age + 1, rate].max() / sums[age, rate]
-    # In full once the best step holds under half of the evidence; nothing until the traffic is far above its past.
-    score = (
-        max(gain - size, 0.0)
-        * min(max(2 * lasting, 0.0), 1.0)
-        * max(1 - LEAST_EXCESS * expected / max(observed, 1), 0.0)
-    )
+    excess = max(1 - LEAST_EXCESS * expected / max(observed, 1), 0.0)  # none until it is far above its past
+    score = max(gain - size, 0.0) * lasting_share(gains[: age + 1, rate]) * excess
     return Fit(slots, shape, span.now - age, float(ODDS[rate]), gain, float(score), observed, expected)
+
+
+def lasting_share(gains: Floats) -> float:
+    """Of a ring's evidence by step: all once the best step holds under half of it, and none if that holds all."""
+    return min(max(2 * float(1 - gains.max() / gains.sum()), 0.0), 1.0)
 
 
 def _against_own_past(inside: Ints, outside: Ints, length: int) -> tuple[int, float]:

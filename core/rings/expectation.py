@@ -48,6 +48,7 @@ class Surprise(NamedTuple):
     # direction of a mutual tie, which would otherwise count twice.
     rarity: Weights
     lead: Weights  # how well the pair would do as the start of a search
+    marks: Weights  # if it has dealt at most once before: the log of the rarity of a rare count, and of a rare amount
 
 
 def observe(past: Past, pairs: Pairs, labels: Nodes, step: int, oldest: int, population: int) -> tuple[Past, Surprise]:
@@ -71,7 +72,7 @@ def observe(past: Past, pairs: Pairs, labels: Nodes, step: int, oldest: int, pop
     marks, classes = past.marks * RETENTION, np.empty((size, 2), np.uint8)
     new = _count_marks(pairs.counts, pairs.amounts, matches, marks, classes)
     factors = (RARE_MARK * marks.sum(axis=1, keepdims=True) / marks.clip(1)).clip(1, 1 / RARE_MARK)
-    surprise = Surprise(np.empty((size, 2), np.float32), np.zeros(size, np.float32))
+    surprise = Surprise(np.empty((size, 2), np.float32), *np.zeros((2, size), np.float32))
     chances = _Chances(nodes, labels, density, habit, 1 - (new + 1) / (size + 1), least, factors)
     _judge(pairs.keys, chances, matches, classes, ties, surprise)
     return Past(ties, activity, habits, marks, past.steps * RETENTION + 1), surprise
@@ -179,11 +180,14 @@ def _judge(keys: Ints, chances: _Chances, matches: Matches, classes: Bytes, ties
         meeting = (forward + backward) * chances.density[labels[low] if labels[low] == labels[high] else NOWHERE]
         meeting *= 1 - chances.habitual * nodes[low, _SETTLED] * nodes[high, _SETTLED]
         repeat = min(chances.habit[kind] * nodes[low, _BUSY_ELSEWHERE] * nodes[high, _BUSY_ELSEWHERE], 1.0)
-        marked = chances.factors[0, classes[place, 0]] * chances.factors[1, classes[place, 1]] if kind == NEW else 1.0
+        by_count, by_amount = chances.factors[0, classes[place, 0]], chances.factors[1, classes[place, 1]]
+        marked = by_count * by_amount if kind == NEW else 1.0
         rarity[place, 0] = rare = marked / (1 - (1 - repeat) * math.exp(-meeting) + chances.least)
 
         tie = ties[matches[place]["place"]]
         ahead, back = tie["forward"] / STEP_UNIT, tie["backward"] / STEP_UNIT
+        if by_count * by_amount > 1 and ahead + back <= 1:
+            surprise.marks[place] = math.log(by_count * by_amount / RARE_MARK ** ((by_count > 1) + (by_amount > 1)))
         forwards = (ahead + forward / (forward + backward)) / (ahead + back + 1)
         rarity[place, 1] = rare / max(1.0 if mutual else forwards if went_forward else 1 - forwards, 0.2)
 

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from graphtide.core.pairs import Pairs, RunningSum
+from graphtide.core.rings.chains import Links
 from graphtide.core.rings.evidence import Fit
 from graphtide.core.rings.expectation import Past
 from graphtide.core.rings.habits import TIE, Ties, ages_of
@@ -48,6 +49,7 @@ class StoredRings(msgspec.Struct, kw_only=True):
     starts: Array
     steps: list[tuple[StoredPairs, Part[StoredStep]]]  # oldest first
     erasures: list[tuple[Array, int]]
+    links: Part[tuple[Array, Array, Array]]  # keys, steps and gains
     last_seen: list[Part[Array]]
     activity: list[Part[Array]]
     habits: Array
@@ -80,6 +82,7 @@ def store_rings(held: RingTracker) -> StoredRings:
             for step, (pairs, rarity) in steps
         ],
         erasures=list(history.erasures),
+        links=Part(partial(tuple, history.links), history.links),
         last_seen=in_blocks(history.last_seen),
         activity=in_blocks(past.activity),
         habits=past.habits,
@@ -106,7 +109,9 @@ def _step(step: int, keys: Array, rarity: Array, ties: Ties) -> StoredStep:
 def restore_rings(stored: StoredRings) -> RingTracker:
     steps, details = tuple(restore_pairs(pairs) for pairs, _ in stored.steps), [each.make() for _, each in stored.steps]
     past = Past(_ties(steps, details), joined(stored.activity), stored.habits, stored.marks, stored.fading_steps)
-    history = History(stored.step, stored.starts, steps, joined(stored.last_seen), past)
+    history = History(
+        stored.step, stored.starts, steps, joined(stored.last_seen), past, links=Links(*stored.links.make())
+    )
     history.relink([each.rarity for each in details])
     for erasure in stored.erasures:
         history.erase(Erasure(*erasure))

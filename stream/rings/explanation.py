@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphtide.core.pairs import keys_of
-from graphtide.core.rings.boundary import BLOCK, CYCLE
+from graphtide.core.rings.boundary import BLOCK, CHAIN, CYCLE
 from graphtide.core.rings.evidence import Fit
 from graphtide.stream.events import LIST_LIMIT, Shape
 from graphtide.stream.rings.history import History
@@ -28,7 +28,7 @@ def explain(ring_id: str, fit: Fit, score: float, started_at: int, history: Hist
         for cell in heaviest
     )
     targets = fit.slots & 1
-    shape: Shape = "cycle" if fit.shape == CYCLE else "clique"
+    shape: Shape = "cycle" if fit.shape == CYCLE else "chain" if fit.shape == CHAIN else "clique"
     if fit.shape == BLOCK:
         shape = "fan-in" if targets.sum() == 1 else "block"
     if fit.shape != CYCLE:

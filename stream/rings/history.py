@@ -9,6 +9,7 @@ import numpy as np
 from graphtide.core.arrays import Ints, Nodes, Weights
 from graphtide.core.graph import NOWHERE
 from graphtide.core.pairs import Pairs, renumbered
+from graphtide.core.rings.chains import Links
 from graphtide.core.rings.evidence import Span
 from graphtide.core.rings.expectation import NO_PAST, Past, observe
 from graphtide.core.rings.log import Log, among
@@ -36,6 +37,7 @@ class History:
     last_seen: Nodes = field(default_factory=lambda: np.empty(0, np.int32))
     past: Past = NO_PAST
     erasures: tuple[Erasure, ...] = ()
+    links: Links = field(default_factory=Links)
     log: Log = field(default_factory=Log.empty)
 
     def __post_init__(self) -> None:
@@ -70,6 +72,9 @@ class History:
         self.steps = (*self.steps, pairs)[-kept:]
         self.erasures = tuple(each for each in self.erasures if each.step >= self.oldest)
         self.past, surprise = observe(self.past, pairs, labels, self.step, self.oldest, self.population)
+        if self.step >= WARM_UP:
+            ties = (self.past.activity[:, 0] + self.past.activity[:, 1]) * (LONGEST_RING / self.past.steps)
+            self.links = self.links.after(pairs.keys, surprise.marks, ties, self.step, self.oldest)
         self.log = self.log.extended(pairs.keys, surprise.rarity, self.step, labels.size, int(self.sizes[:-1].sum()))
         self.last_seen = np.concatenate([self.last_seen, np.full(labels.size - self.last_seen.size, NEVER, np.int32)])
         self.last_seen[self.log.newest >= self.log.last - pairs.keys.size] = self.step
@@ -80,6 +85,7 @@ class History:
         places = found[entries["step"][found] <= erasure.step]
         entries["rarity"][places] = np.minimum(entries["rarity"][places], 1e-6)  # 0 would mean no tie at all
         self.erasures = (*self.erasures, erasure)
+        self.links = self.links.where(~self.links.among(erasure.members) | (self.links.steps > erasure.step))
 
     def rarities(self) -> list[Weights]:
         """Of each step's pairs, as views of the log."""
@@ -103,5 +109,8 @@ class History:
         self.past = self.past._replace(ties=ties, activity=self.past.activity[kept])
         self.steps = tuple(pairs.renumbered(new_number) for pairs in self.steps)
         self.erasures = tuple(each._replace(members=new_number[each.members]) for each in self.erasures)
-        self.last_seen = self.last_seen[kept]
+        self.last_seen, self.links = (
+            self.last_seen[kept],
+            self.links._replace(keys=renumbered(self.links.keys, new_number)),
+        )
         self.relink(self.rarities())

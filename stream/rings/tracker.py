@@ -1,5 +1,6 @@
 """The stage that finds rings, follows them and ends them."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes, Weights
 from graphtide.core.pairs import Pairs, directed_ends
-from graphtide.core.rings.boundary import OUTSIDE, new_scratch
+from graphtide.core.rings.boundary import CHAIN, CYCLE, OUTSIDE, new_scratch
 from graphtide.core.rings.communities import is_community, is_community_change, is_part_of
 from graphtide.core.rings.evidence import SHORTEST_BASELINE, Fit, shape_ties
 from graphtide.core.rings.log import among
@@ -70,9 +71,10 @@ class RingTracker:
         if scan is None:
             return []
         (search, candidates, least), history = scan, self.history
-        moves = [move for number in list(self.open) if (move := self._follow(number, search, labels, least))]
+        chains = list(history.links.chains(history.step, history.population))
+        moves = [move for number in list(self.open) if (move := self._follow(number, search, chains, labels, least))]
         self._mark_owners(search)
-        for fit in search.discover(candidates):
+        for fit in itertools.chain(search.discover(candidates), chains):
             ring = OpenRing(fit, history.step, history.step, history.starts.item(fit.first - history.oldest), fit.score)
             if fit.score >= least and not (
                 self._is_known(fit)
@@ -101,7 +103,7 @@ class RingTracker:
         """The open rings, with their evidence."""
         return [self._explain(number) for number in self.open]
 
-    def _follow(self, number: int, search: Search, labels: Nodes, least: float) -> RingMove | None:
+    def _follow(self, number: int, search: Search, chains: list[Fit], labels: Nodes, least: float) -> RingMove | None:
         ring, now = self.open[number], search.span.now
         if self._has_stopped(ring):
             return self._end(number, "stopped")
@@ -109,10 +111,7 @@ class RingTracker:
             return self._end(number, "community")
         if now - ring.found_in >= LONGEST_RING:
             return self._end(number, "ordinary")
-        if not among(search.log, ring.fit.members, now, now)[0].size:
-            return None
-        self._mark_owners(search, but=number)
-        fit = search.refine(ring.fit._replace(first=max(ring.fit.first, search.span.earliest)))
+        fit = self._refit(number, search, chains)
         # As a ring becomes its members' habit the evidence fades, which is no reason to redraw it.
         if not fit or fit.score < max(least, ring.fit.score / MARKED_RISE):
             return None
@@ -122,7 +121,7 @@ class RingTracker:
         is_same = shared(fit, ring.fit) == fit.slots.size == before.size
         if is_same and fit.score < ring.fit.score:
             return None
-        if ring.fit.first >= search.span.earliest:
+        if ring.fit.first >= search.span.earliest or fit.shape == CHAIN:
             ring.started_at = self.history.starts.item(fit.first - search.span.oldest)
         ring.fit, ring.fitted_in = fit, now
         if is_same and fit.score < MARKED_RISE * ring.reported_score:
@@ -130,9 +129,21 @@ class RingTracker:
         ring.reported_score = fit.score
         return RingMove(self._explain(number), before)
 
+    def _refit(self, number: int, search: Search, chains: list[Fit]) -> Fit | None:
+        """If it has dealt in this step. A chain that is dealt along again and again takes another shape."""
+        last, now = self.open[number].fit, search.span.now
+        fits = [each for each in chains if last.shape == CHAIN and 2 * shared(each, last) > last.slots.size]
+        if among(search.log, last.members, now, now)[0].size:
+            self._mark_owners(search, but=number)
+            first = max(last.first, search.span.earliest)
+            fits += filter(None, [search.refine(last._replace(shape=min(last.shape, CYCLE), first=first))])
+        return max(fits, key=lambda each: each.score, default=None)
+
     def _has_stopped(self, ring: OpenRing) -> bool:
         """Whether, over some run of the latest steps, the pace from before the ring is far likelier than its own."""
         fit, history = ring.fit, self.history
+        if fit.shape == CHAIN:
+            return (history.step - ring.fitted_in) * fit.observed / (ring.fitted_in - fit.first + 1) > THRESHOLD
         first = max(fit.first, history.oldest)
         places = shape_ties(history.log, fit.slots, fit.shape, first, history.step)[0][:, 0]
         ties = np.bincount(history.step - history.log.entries["step"][places], minlength=history.step - first + 1)
