@@ -120,6 +120,19 @@ def compact(labels: Nodes) -> tuple[Nodes, int]:
     return only(labels, used), int(np.count_nonzero(used))
 
 
+def among(nodes: Nodes | Ends, members: Nodes) -> Bools:
+    """Which of the nodes are among the members, which are in rising order."""
+    found: Bools = np.append(members, NOWHERE)[members.searchsorted(nodes)] == nodes
+    return found
+
+
+def united(*sets: Nodes) -> Nodes:
+    """In rising order. `np.union1d` takes ten times as long."""
+    nodes = np.sort(np.concatenate(sets))
+    distinct: Nodes = nodes[np.append(True, nodes[1:] != nodes[:-1])] if nodes.size else nodes
+    return distinct
+
+
 def overlaps(first: Nodes, second: Nodes) -> tuple[Ints, Ints, Ints]:
     """Each pair of a label in `first` and one in `second` that share nodes, and how many."""
     both = (first != NOWHERE) & (second != NOWHERE)

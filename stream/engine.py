@@ -1,7 +1,7 @@
 """Everything that happens to one graph when a window closes."""
 
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -228,11 +228,13 @@ class Engine:
         surveyor = Surveyor.of(model.selection.setting, settings, model.last_fit.background)
         survey_of = partial(surveyor.survey, onsets=membership.onsets, labels=membership.labels)
         survey = (taken and taken.survey) or survey_of(memory_of(model, is_lasting=False))
-        lately = cache(lambda: survey_of(model.store.covering(seeds.LATELY)).network)
         found = state.names.find([seed.nodes for seed in settings.seeds])
         known = {seed.name: nodes for seed, nodes in zip(settings.seeds, found, strict=True)}
         listing = model.listing(settings.min_size)  # between steps, the stored one lacks the newest nodes
-        around = seeds.Surroundings(survey, membership.homes, listing, state.rings.members(), lately)
+        lately = model.store.covering(seeds.LATELY)
+        around = seeds.Surroundings(
+            survey, membership.homes, listing, state.rings.members(), lambda: survey_of(lately).network
+        )
         state.followed, moves = seeds.follow(state.followed, known, around)
         for move in moves:
             builder.seed_move(move, survey)

@@ -2,53 +2,61 @@
 
 import numpy as np
 
-from graphtide.core.arrays import Floats, Nodes
-from graphtide.core.communities.model import TINY, Network, fit
-from graphtide.core.graph import NOWHERE
+from graphtide.core.arrays import Nodes
+from graphtide.core.boundaries.spreading import Local, Sparse
+from graphtide.core.communities.model import TINY, fit
+from graphtide.core.graph import NOWHERE, among, united
 
 HOPS, ONWARD = 6, 0.85  # of a walk from the seed, and its chance of going on at each
 FRONT = 400  # nodes that a walk goes on from, so that its cost does not grow with the graph
 
 
-def closeness(network: Network, seeds: Nodes) -> Floats:
+def closeness(local: Local, seeds: Nodes) -> Sparse:
     """Personalised PageRank over degree plus mean degree, so that neither hubs nor leaves come first as such."""
-    graph, degree = network.graph, network.degree
-    damping = degree + network.total / max(network.population, 1)
-    visits, front = np.zeros(degree.size), seeds.astype(np.int64)
-    mass: Floats = np.ones(seeds.size)
+    degree, mean = local.network.degree, local.network.total / max(local.network.population, 1)
+    front, mass, hops = seeds, np.ones(seeds.size), []
     for _ in range(HOPS):
-        owner, ties = graph.ties_of(front)
-        flow = (ONWARD * mass / (degree[front] + TINY))[owner] * graph.weights[ties]
-        arrived = np.bincount(graph.neighbours[ties], flow, degree.size)
-        visits += arrived
-        front = np.flatnonzero(arrived > 0)
+        hops.append(local.spread(front, ONWARD * mass / (degree[front] + TINY)))
+        front, mass = hops[-1]
         if front.size > FRONT:
-            front = front[np.argpartition(-arrived[front] / damping[front], FRONT)[:FRONT]]
-        mass = arrived[front].astype(np.float64)
-    return visits / damping
+            best = np.argpartition(-mass / (degree[front] + mean), FRONT)[:FRONT]
+            front, mass = front[best], mass[best]
+    for hop in hops:
+        local.sums[hop.nodes] += hop.values
+    reached = united(*(hop.nodes for hop in hops))
+    near = Sparse(reached, local.sums[reached] / (degree[reached] + mean))
+    local.sums[reached] = 0
+    return near
 
 
-def nearest(near: Floats, count: int, without: Nodes) -> Nodes:
-    """The `count` closest nodes that a walk reached, closest first."""
-    nodes = np.setdiff1d(np.flatnonzero(near > 0), without, assume_unique=True)
-    return nodes[np.argsort(-near[nodes], kind="stable")[:count]].astype(np.int32)
+def nearest(near: Sparse, count: int, without: Nodes) -> Nodes:
+    """The `count` closest nodes that a walk reached, closest first. `without` is in rising order."""
+    nodes, values = near
+    if values.size > count + without.size:
+        is_close = values >= np.partition(values, -count - without.size)[-count - without.size]
+        nodes, values = nodes[is_close], values[is_close]
+    nodes = nodes[np.argsort(-values, kind="stable")]
+    closest: Nodes = nodes[~among(nodes, without)][:count]
+    return closest
 
 
-def first_boundary(network: Network, seeds: Nodes, near: Floats, smallest: int) -> Nodes:
+def first_boundary(local: Local, seeds: Nodes, near: Sparse, smallest: int) -> Nodes:
     """The seeds and as many of their nearest nodes as keep the most weight inside, beyond chance."""
-    order = np.concatenate([seeds, nearest(near, FRONT, seeds)])
-    rank = np.full(near.size, order.size)
-    rank[order] = np.arange(order.size)
+    network, order = local.network, np.concatenate([seeds, nearest(near, FRONT, seeds)])
     owner, ties = network.graph.ties_of(order)
-    backward = network.graph.weights[ties] * (rank[network.graph.neighbours[ties]] < owner)
+    local.labels[order] = np.arange(order.size)
+    rank = local.labels[network.graph.neighbours[ties]]
+    local.labels[order] = NOWHERE
+    backward = network.graph.weights[ties] * ((rank != NOWHERE) & (rank < owner))
     volume = network.degree[order].cumsum() + TINY
     excess = 2 * np.bincount(owner, backward, order.size).cumsum() / volume - volume / network.total
     excess[: max(smallest, seeds.size) - 1] = -np.inf
     return np.sort(order[: excess.argmax() + 1])
 
 
-def confidence(network: Network, members: Nodes) -> float:
+def confidence(local: Local, members: Nodes) -> float:
     """From 0 to 1 that the members are a community, and one half where they gain just what naming them costs."""
-    labels = np.full(network.degree.size, NOWHERE, np.int32)
-    labels[members] = 0
-    return float(fit(network, labels, 1).confidence[0])
+    local.labels[members] = 0
+    model = fit(local.network, local.labels, 1, members)
+    local.labels[members] = NOWHERE
+    return float(model.confidence[0])

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.boundaries.derivatives import LEAST_DIFFERENCE, velocity
+from graphtide.core.boundaries.spreading import Local, Sparse
 from graphtide.core.communities.model import TINY, Network
 from graphtide.core.compiled import no_alloc_kernel
-from graphtide.core.graph import row
+from graphtide.core.graph import NOWHERE, among, row, united
 
 LEVEL = 0.4  # of the field, at the boundary. Under a half, as a seed's boundary need not share a node with others
 VELOCITY = 0.3  # the weight of the paper's velocity beside the field
@@ -26,64 +27,59 @@ class Boundary(NamedTuple):
     members: Nodes  # in rising order
     inner: float  # the share of the members' weight that stays among them
     outer: float  # the share of the others' weight that goes to them
-    pull: Floats  # each node's weight to members
+    pull: Sparse  # each node's weight to members
 
 
-def measure(network: Network, members: Nodes) -> Boundary:
-    graph, volume = network.graph, float(network.degree[members].sum())
-    ties = graph.ties_of(members)[1]
-    pull = np.bincount(graph.neighbours[ties], graph.weights[ties], network.degree.size).astype(np.float64)
-    inside = float(pull[members].sum())
+def measure(local: Local, members: Nodes) -> Boundary:
+    network, pull = local.network, local.spread(members, np.ones(members.size))
+    volume, inside = float(network.degree[members].sum()), float(pull.at(members).sum())
     return Boundary(members, inside / (volume + TINY), max(volume - inside, 0) / (network.total - volume + TINY), pull)
 
 
-def evolve(network: Network, start: Nodes, anchor: Nodes, kept: Nodes, barred: Bools, dispersion: float) -> Boundary:
+def evolve(local: Local, start: Nodes, anchor: Nodes, kept: Nodes, barred: Bools, dispersion: float) -> Boundary:
     """Move the boundary from `start`. The `kept` nodes are in it, and otherwise the `barred` ones are not.
 
     `dispersion` is the weight that counts as one observation, as a share of a node's typical tie.
     """
-    is_anchored = np.zeros(network.degree.size, np.bool_)
-    is_anchored[anchor] = True
-    boundary = measure(network, start)
+    boundary = measure(local, start)
     for _ in range(SWEEPS):
-        chosen = _sweep(network, boundary, is_anchored, dispersion)
-        members = np.union1d(chosen[~barred[chosen]], kept)
+        chosen = _sweep(local, boundary, anchor, dispersion)
+        members = united(chosen[~barred[chosen]], kept)
         if np.array_equal(members, boundary.members):
             break
-        boundary = measure(network, members)
+        boundary = measure(local, members)
     return boundary
 
 
-def _sweep(network: Network, boundary: Boundary, is_anchored: Bools, dispersion: float) -> Nodes:
-    members, inner, outer, pull = boundary
-    chosen = is_anchored.copy()
-    if inner > outer:
-        nodes = np.flatnonzero((pull > 0) | (is_anchored & (network.degree > 0)))
-        degree, anchored = network.degree[nodes], is_anchored[nodes]
-        speed = (pull[nodes] / degree - outer) / (inner - outer) - LEVEL + np.where(anchored, ANCHOR, -ANCHOR)
-        # Against the rate that the anchor implies, a node's ties must be worth the cost of naming it.
-        due, unit = degree * np.where(anchored, inner, outer) + TINY, dispersion * network.squares[nodes] / degree
-        evidence = (pull[nodes] * np.log(pull[nodes] / due + TINY) - pull[nodes] + due) / unit
-        free = evidence > np.log1p(network.population / members.size)
-        nodes, speed = nodes[free], speed[free]
-        in_doubt = np.abs(speed) < VELOCITY
-        if in_doubt.any():
-            speed[in_doubt] += VELOCITY * velocities(network, boundary, nodes[in_doubt])
-        chosen[nodes] = speed > 0
-    return np.flatnonzero(chosen).astype(np.int32)
+def _sweep(local: Local, boundary: Boundary, anchor: Nodes, dispersion: float) -> Nodes:
+    (members, inner, outer, pulls), network = boundary, local.network
+    if inner <= outer:
+        return anchor
+    nodes = united(pulls.nodes, anchor)
+    degree, pull, anchored = network.degree[nodes] + TINY, pulls.at(nodes), among(nodes, anchor)
+    speed = (pull / degree - outer) / (inner - outer) - LEVEL + np.where(anchored, ANCHOR, -ANCHOR)
+    # Against the rate that the anchor implies, a node's ties must be worth the cost of naming it.
+    due, unit = degree * np.where(anchored, inner, outer) + TINY, dispersion * network.squares[nodes] / degree
+    surprise = pull * np.log(pull / due + TINY) - pull + due
+    is_free = (surprise > unit * np.log1p(network.population / members.size)) & (unit > 0)
+    if (in_doubt := is_free & (np.abs(speed) < VELOCITY)).any():
+        speed[in_doubt] += VELOCITY * velocities(local, boundary, nodes[in_doubt])
+    chosen: Nodes = nodes[np.where(is_free, speed > 0, anchored)]
+    return chosen
 
 
-def velocities(network: Network, boundary: Boundary, nodes: Ints) -> Floats:
+def velocities(local: Local, boundary: Boundary, nodes: Nodes) -> Floats:
     """The paper's velocity at each of the nodes, from the field's slope and bend across the boundary."""
-    field = boundary.pull / (network.degree + TINY) / (boundary.inner - boundary.outer)
-    is_member, derivatives = np.zeros(field.size, np.bool_), np.empty((nodes.size, 2))
-    is_member[boundary.members] = True
-    _differentiate(network, field, is_member, nodes, np.zeros(field.size), derivatives)
+    (pulled, pull), derivatives = boundary.pull, np.empty((nodes.size, 2))
+    local.sums[pulled] = pull / local.network.degree[pulled] / (boundary.inner - boundary.outer)
+    local.labels[boundary.members] = 0
+    _differentiate(local.network, local.sums, local.labels, nodes, local.marks, derivatives)
+    local.sums[pulled], local.labels[boundary.members] = 0, NOWHERE
     return np.array([velocity(slope, bend) for slope, bend in derivatives.tolist()])
 
 
 @no_alloc_kernel
-def _differentiate(network: Network, field: Floats, is_member: Bools, nodes: Ints, mark: Floats, out: Floats) -> None:
+def _differentiate(network: Network, field: Floats, labels: Nodes, nodes: Nodes, mark: Floats, out: Floats) -> None:
     """`derivatives.node_derivatives` of order 2, solved in closed form, with members at −d and outsiders at +d."""
     starts, neighbours, weights = network.graph
     for place, node in enumerate(nodes):
@@ -96,7 +92,7 @@ def _differentiate(network: Network, field: Floats, is_member: Bools, nodes: Int
             for onward in range(starts[other], starts[other + 1], stride):
                 shared += stride * min(mark[neighbours[onward]], weights[onward])
             either = network.degree[node] + network.degree[other] - 2 * weight - shared
-            offset = max(LEAST_DIFFERENCE, 1 - shared / max(either, TINY)) * (-1 if is_member[other] else 1)
+            offset = max(LEAST_DIFFERENCE, 1 - shared / max(either, TINY)) * (1 if labels[other] == NOWHERE else -1)
             rise = field[other] - field[node]
             x2, x3, x4 = x2 + weight * offset**2, x3 + weight * offset**3 / 2, x4 + weight * offset**4 / 4
             rise_x, rise_x2 = rise_x + weight * rise * offset, rise_x2 + weight * rise * offset**2 / 2

@@ -26,13 +26,20 @@ class Network(NamedTuple):
     degree: Floats
     squares: Floats  # of its weights
     total: float  # Σk
-    population: int  # nodes with a tie
+    active: Nodes  # those with a tie
+    loops: float  # Σk²/Σk: what chance would give them, if nodes could be tied to themselves
+
+    @property
+    def population(self) -> int:
+        return self.active.size
 
     @classmethod
     def of(cls, graph: Graph) -> "Network":
         degree, squares = np.zeros((2, graph.starts.size - 1))
         _sum_rows(graph, degree, squares)
-        return cls(graph, degree, squares, float(degree.sum()) + TINY, int(np.count_nonzero(degree)))
+        active = np.flatnonzero(degree > 0).astype(np.int32)
+        total = float((degrees := degree.take(active)).sum()) + TINY
+        return cls(graph, degree, squares, total, active, float((degrees * degrees).sum()) / total)
 
 
 class Fit(NamedTuple):
@@ -48,7 +55,7 @@ class Fit(NamedTuple):
     cost: Floats  # of naming its members: about the most that a set of its size gains by luck
     between: float  # weight that is inside no community
     between_chance: float
-    inside_by_node: Floats
+    inside_by_node: Floats  # in the order of the nodes that were fitted
 
     @property
     def background(self) -> float:
@@ -79,9 +86,11 @@ def count_of(labels: Nodes) -> int:
     return int(labels.max(initial=NOWHERE)) + 1
 
 
-def fit(network: Network, labels: Nodes, count: int) -> Fit:
-    result = Fit._make((*np.zeros((8, count)), 0.0, 0.0, np.zeros(labels.size)))
-    between, between_chance = _fit(network, labels, result, np.zeros((3, count)))
+def fit(network: Network, labels: Nodes, count: int, nodes: Nodes | None = None) -> Fit:
+    """`nodes` may list those that have a label, if they are few."""
+    nodes = network.active if nodes is None else nodes
+    result = Fit._make((*np.zeros((8, count)), 0.0, 0.0, np.zeros(nodes.size)))
+    between, between_chance = _fit(network, labels, nodes, result, np.zeros((3, count)))
     return result._replace(between=between, between_chance=between_chance)
 
 
@@ -115,13 +124,13 @@ def _sum_rows(graph: Graph, degree: Floats, squares: Floats) -> None:
 
 
 @no_alloc_kernel
-def _fit(network: Network, labels: Nodes, result: Fit, scratch: Floats) -> tuple[float, float]:
+def _fit(network: Network, labels: Nodes, nodes: Nodes, result: Fit, scratch: Floats) -> tuple[float, float]:
     graph, degree, total = network.graph, network.degree, network.total
     squares, products_inside, products_outside = scratch[0], scratch[1], scratch[2]
-    between, between_chance = total, total
-    for node in range(labels.size):
+    between, between_chance = total, total - network.loops
+    for place in range(nodes.size):
+        node = nodes[place]
         label, share = labels[node], degree[node] / total
-        between_chance -= degree[node] * share
         if label == NOWHERE or not share:
             continue
         inside = ties = product = product_inside = 0.0
@@ -132,7 +141,7 @@ def _fit(network: Network, labels: Nodes, result: Fit, scratch: Floats) -> tuple
             ties += is_inside
             product += weight * degree[other]
             product_inside += weight * degree[other] * is_inside
-        result.inside_by_node[node] = inside
+        result.inside_by_node[place] = inside
         result.size[label] += 1
         result.chance[label] += 2 * result.volume[label] * share
         result.volume[label] += degree[node]
@@ -148,7 +157,7 @@ def _fit(network: Network, labels: Nodes, result: Fit, scratch: Floats) -> tuple
         fitted = products_inside[label] * inside / (chance + TINY)
         fitted += products_outside[label] * (volume - inside) / max(volume * loopless - chance, TINY)
         result.dispersion[label] = dispersion_of(squares[label], fitted, volume)
-        result.cost[label] = naming_cost(result.size[label], network.population)
+        result.cost[label] = naming_cost(result.size[label], network.active.size)
         if inside * loopless > chance:
             surprise = divergence(inside / volume, chance / (volume * loopless))
             result.gain[label] = volume / 2 * surprise / result.dispersion[label]

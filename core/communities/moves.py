@@ -40,7 +40,7 @@ class Preferences(NamedTuple):
 
 def in_doubt(network: Network, labels: Nodes, model: Fit, rates: Rates) -> Bools:
     """The nodes with a tie, but for those whose own community would win even if all their other ties went to one."""
-    doubts = np.empty(labels.size, np.bool_)
+    doubts = np.zeros(labels.size, np.bool_)
     _doubt(network, labels, model.inside_by_node, rates, float(rates.log_ratio.max(initial=0.0)), doubts)
     return doubts
 
@@ -83,11 +83,10 @@ def _for_own(network: Network, rates: Rates, node: int, own: int, inside: float)
 
 @no_alloc_kernel
 def _doubt(network: Network, labels: Nodes, inside: Floats, rates: Rates, best_ratio: float, doubts: Bools) -> None:
-    for node in range(labels.size):
-        elsewhere = (network.degree[node] - inside[node]) * best_ratio
-        doubts[node] = (
-            network.degree[node] > 0 and _for_own(network, rates, node, labels[node], inside[node]) <= elsewhere
-        )
+    for place in range(inside.size):
+        node = network.active[place]
+        elsewhere = (network.degree[node] - inside[place]) * best_ratio
+        doubts[node] = _for_own(network, rates, node + 0, labels[node], inside[place]) <= elsewhere
 
 
 @inline_kernel
@@ -126,8 +125,9 @@ def _relax(
 ) -> None:
     to_join, to_leave, min_size = inertia
     for _ in range(MOST_SWEEPS):
-        for node in range(labels.size):
-            if not (frontier[node] and network.degree[node]):
+        for place in range(network.active.size):
+            node = network.active[place] + 0
+            if not frontier[node]:
                 continue
             frontier[node], own = False, labels[node]
             best, for_best, for_own = _weigh(network, labels, rates, node, tally)

@@ -37,15 +37,15 @@ class Links(NamedTuple):
         order = np.flatnonzero(gains > 0)
         order = order[gains[order].argsort(kind="stable")]
         new = keys[unusual[order]], np.full(order.size, step), gains[order]
-        both = Links(*(np.concatenate(columns)[-MOST_LINKS:] for columns in zip(self, new, strict=True)))
+        both = Links._make(np.concatenate(columns)[-MOST_LINKS:] for columns in zip(self, new, strict=True))
         return both.where(both.steps >= oldest)
 
     def where(self, is_kept: Bools) -> "Links":
         return Links(self.keys[is_kept], self.steps[is_kept], self.gains[is_kept])
 
     def among(self, members: Nodes) -> Bools:
-        inside: Bools = np.isin(directed_ends(self.keys), members).all(axis=0)
-        return inside
+        sources, targets = directed_ends(self.keys)
+        return np.isin(sources, members) & np.isin(targets, members)
 
     def chains(self, now: int, population: int) -> Iterator[Fit]:
         """Those that this step's links belong to."""
@@ -60,7 +60,7 @@ class Links(NamedTuple):
             if not seen[ends[0, link]]:
                 is_member = _connected(ends, link, nodes.size)
                 seen |= is_member
-                links, members = self.where(is_member[ends].all(axis=0)), nodes[is_member]
+                links, members = self.where(is_member[ends[0]] & is_member[ends[1]]), nodes[is_member]
                 if SMALLEST <= members.size <= LARGEST and links.keys.size <= DENSEST * members.size:
                     yield _fit(links, members, population)
 
@@ -76,5 +76,5 @@ def _connected(ends: Ints, link: int, nodes: int) -> Bools:
 
 def _fit(links: Links, members: Nodes, population: int) -> Fit:
     first, gain = links.steps.item(0), float(links.gains.sum()) - math.log(population)
-    score = max(gain, 0.0) * lasting_share(np.bincount(links.steps - first, links.gains))
+    score = max(gain, 0.0) * lasting_share(np.bincount(links.steps - first, links.gains).astype(np.float64))
     return Fit(2 * members, CHAIN, first, 1.0, gain, score, links.keys.size, float(np.exp(-links.gains).sum()))

@@ -82,7 +82,7 @@ def store_rings(held: RingTracker) -> StoredRings:
             for step, (pairs, rarity) in steps
         ],
         erasures=list(history.erasures),
-        links=Part(partial(tuple, history.links), history.links),
+        links=Part(lambda: history.links, history.links),
         last_seen=in_blocks(history.last_seen),
         activity=in_blocks(past.activity),
         habits=past.habits,

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes
+from graphtide.core.arrays import Floats, Ints, Nodes
 from graphtide.core.changes.history import Segments
 from graphtide.core.changes.series import flows
 from graphtide.core.communities.survey import Survey
-from graphtide.core.graph import NOWHERE, Graph, group, totals
+from graphtide.core.graph import NOWHERE, Graph, among, group, totals
 from graphtide.core.phases.polarization import polarization_from_totals
 from graphtide.stream import events
 from graphtide.stream.batch import to_datetime
@@ -203,11 +203,6 @@ def _heaviest_ties(ids: Ints, graph: Floats) -> tuple[events.Tie, ...]:
         for at in np.argsort(-weights, kind="stable")[:LIST_LIMIT]
         if weights[at] > 0
     )
-
-
-def among(nodes: Nodes | Ends, members: Nodes) -> Bools:
-    """Which of the nodes are among the members, which are in rising order."""
-    return np.append(members, -1)[np.searchsorted(members, nodes)] == nodes  # type: ignore[no-any-return]
 
 
 def without(nodes: Nodes, members: Nodes) -> Nodes:

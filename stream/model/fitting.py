@@ -100,7 +100,7 @@ def fit_memory(
     overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
     if not last.window:  # this fit began from nothing itself
         restarted_at, credit = store.traffic, MOST_RESTART_CREDIT
-    elif overdue >= 1 and credit >= (cost := int(restart_interval * RESTART_COST * ties)):
+    elif overdue >= restart_interval and credit >= (cost := int(restart_interval * RESTART_COST * ties)):
         refined, restarted_at, credit = survey, store.traffic, min(credit - cost, MOST_RESTART_CREDIT)
         survey, onsets = _recur(model, memory, _restart(survey, asleep), onsets, asleep, surveyor)
         restart_interval = min(2 * restart_interval, LONGEST_RESTART_INTERVAL) if survey is refined else 1.0

@@ -6,10 +6,15 @@ from scipy.sparse import csr_array
 
 from graphtide.core.boundaries import diffusion, local
 from graphtide.core.boundaries.derivatives import node_derivatives
+from graphtide.core.boundaries.spreading import Local
 from graphtide.core.communities.model import Network
 from support.graphs import sparse
 
 FIRST = np.arange(20, dtype=np.int32)
+
+
+def local_of(matrix):
+    return Local.of(Network.of(sparse(matrix)))
 
 
 def two_groups(seed, inside=0.6, between=0.1):
@@ -24,18 +29,18 @@ def evolved(network, start, anchor):
 
 def test_the_velocity_is_the_curvature_less_the_gradient_of_the_papers_derivatives():
     matrix = two_groups(0)
-    network = Network.of(sparse(matrix))
+    network = local_of(matrix)
     boundary = local.measure(network, FIRST)
     field = matrix[:, :20].mean(axis=1) * 20 / matrix.sum(axis=1) / (boundary.inner - boundary.outer)
     slope, bend = np.array(
         [node_derivatives(csr_array(matrix), field, node, 2, np.arange(60) < 20) for node in range(60)]
     ).T
     wanted = -bend / (1 + slope**2) ** 2.5 - 0.1 * np.arctan(np.abs(slope))
-    assert local.velocities(network, boundary, np.arange(60)) == pytest.approx(wanted, abs=1e-6)
+    assert local.velocities(network, boundary, np.arange(60, dtype=np.int32)) == pytest.approx(wanted, abs=1e-6)
 
 
 def test_the_velocity_settles_the_nodes_that_the_field_leaves_in_doubt(monkeypatch):
-    networks = [Network.of(sparse(two_groups(seed, 0.4, 0.15))) for seed in range(20)]
+    networks = [local_of(two_groups(seed, 0.4, 0.15)) for seed in range(20)]
     sizes = []
     for velocity in (-1.0, 1.0):
         monkeypatch.setattr(local, "velocity", lambda slope, bend, value=velocity: value)
@@ -45,11 +50,19 @@ def test_the_velocity_settles_the_nodes_that_the_field_leaves_in_doubt(monkeypat
 
 def test_a_boundary_leaves_its_anchor_where_the_ties_say_so():
     anchor = np.array([*range(17), 40, 50], np.int32)
-    assert evolved(Network.of(sparse(two_groups(1, 0.8, 0.03))), anchor, anchor) == FIRST.tolist()
+    assert evolved(local_of(two_groups(1, 0.8, 0.03)), anchor, anchor) == FIRST.tolist()
 
 
 def test_a_cold_start_finds_the_seeds_group():
-    network = Network.of(sparse(two_groups(2, 0.7, 0.02)))
+    network = local_of(two_groups(2, 0.7, 0.02))
     members = diffusion.first_boundary(network, FIRST[:1], diffusion.closeness(network, FIRST[:1]), 5)
     assert members.tolist() == FIRST.tolist()
     assert diffusion.confidence(network, members) > 0.9 > 0.1 > diffusion.confidence(network, 3 * FIRST)
+
+
+def test_every_use_leaves_the_shared_arrays_as_it_found_them():
+    shared = local_of(two_groups(3, 0.4, 0.15))
+    diffusion.first_boundary(shared, FIRST[:1], diffusion.closeness(shared, FIRST[:1]), 5)
+    diffusion.confidence(shared, FIRST)
+    local.velocities(shared, local.measure(shared, FIRST), FIRST)
+    assert not (shared.sums.any() or shared.marks.any() or (shared.labels + 1).any())

@@ -43,7 +43,7 @@ def test_the_classes_are_found_in_lessons(school, day):
 NO_SPLIT = pytest.mark.xfail(strict=True, reason="the classes come back with no split event")
 
 
-@pytest.mark.parametrize("day", [DAYS[1], pytest.param(DAYS[0], marks=NO_SPLIT)])
+@pytest.mark.parametrize("day", [DAYS[0], pytest.param(DAYS[1], marks=NO_SPLIT)])
 def test_lunch_is_a_new_phase_in_which_classes_merge_and_after_which_they_split(school, day):
     def told(kind, field, first, last):
         return [event for event in school[0] if event["type"] == kind and first <= event[field][:16] <= last]

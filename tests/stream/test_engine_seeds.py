@@ -4,6 +4,7 @@ import pytest
 
 from graphtide.connectors.simulation import batches
 from graphtide.core.generators.planted import Plan
+from graphtide.stream.model import fitting
 from support.scenes import A, B, C, D, E, Run, kind, people, play, rows, window_of
 from support.towns import SIX, by_day, day_of, with_clique
 
@@ -124,6 +125,13 @@ def test_a_ring_as_a_seed_set_is_its_own_community(six, only_seeds):
     events, listed = by_day(with_clique(six, range(20, 30)), seeds={"six": six}, only_seeds=only_seeds)
     assert listed["seed:six"] == set(six)
     assert all(event.size == 6 for event in events if event.type == "seed.change")
+
+
+def test_a_set_that_has_just_begun_to_deal_does_not_get_its_members_towns(monkeypatch):
+    monkeypatch.setattr(fitting, "RENEWED", (0, 0))  # so that the boundary moves on the day before the ring is found
+    monkeypatch.setattr(fitting, "TIES_PER_STEP", 10**6)
+    events, _ = by_day(with_clique(SIX, range(20, 30), length=23), seeds={"six": SIX})
+    assert {event.size for event in events if event.type == "seed.change"} == {6}
 
 
 def test_part_of_a_ring_as_a_seed_set_finds_the_rest_and_ranks_it_first():

@@ -1,7 +1,7 @@
 """Rings, from planted streams to events."""
 
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count, islice, pairwise
 
 import numpy as np
 import polars as pl
@@ -145,3 +145,40 @@ def test_open_rings_are_bounded_and_the_highest_scores_stay(monkeypatch):
     assert max(map(len, listed)) == 2
     assert "displaced" in {event.reason for event in run.told("ring.end")}
     assert set(strongest) in run.communities(23).values()
+
+
+def with_hops(hops, amount, repeats):
+    """Ordinary payments, and each hop from one account to another, in a window of its own from the tenth on."""
+    for window, batch in enumerate(batches(replace(ORDINARY, nodes=5000, degree=4.5, weight_spread=0.3, windows=30))):
+        rows = [
+            (*hop, START + window * HOUR + HOUR // 2, amount, 0) for hop in hops[window - 10 :][:1] * (window >= 10)
+        ]
+        yield pl.concat([batch, pl.DataFrame(rows * repeats, batch.schema, orient="row")]).sort("time")
+
+
+def test_one_off_payments_of_a_rare_kind_from_hand_to_hand_are_a_chain():
+    accounts = ["n7", "n1500", "n2900", "n4100", "n800", "n3300"]
+    run = Run(with_hops(list(pairwise(accounts)), amount=0.01, repeats=5))
+    *reports, end = run.told(*RING_EVENTS)
+    assert {event.ring for event in reports} == {"r1"} and end.reason == "stopped"
+    assert (reports[-1].shape, set(reports[-1].members), window_of(reports[-1].started_at)) == (
+        "chain",
+        set(accounts),
+        10,
+    )
+    assert {(tie.source, tie.target, tie.events) for tie in reports[-1].ties} == {
+        (*hop, 5) for hop in pairwise(accounts)
+    }
+
+
+@pytest.mark.parametrize(("step", "amount", "repeats"), [(1, 1.0, 1), (2, 0.01, 5)], ids=["ordinary", "unconnected"])
+def test_other_payments_are_no_chain(step, amount, repeats):
+    hops = [(f"n{400 * place}", f"n{400 * place + 400}") for place in range(0, 12, step)]
+    assert not Run(with_hops(hops, amount, repeats)).told(*RING_EVENTS)
+
+
+def test_the_new_habits_of_a_merge_are_no_rings(monkeypatch):
+    plan = Plan(windows=40, degree=30, ties="repeated", churn=0, changes=(Change(20, "merge"),))
+    assert not Run(batches(plan)).told(*RING_EVENTS)
+    monkeypatch.setattr(tracker, "is_part_of", lambda *_: False)
+    assert Run(batches(plan)).told(*RING_EVENTS)
