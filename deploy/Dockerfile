@@ -9,12 +9,14 @@ COPY connectors connectors
 COPY core core
 COPY stream stream
 RUN python -m venv /opt/graphtide && /opt/graphtide/bin/pip install --no-cache-dir .
+# Kernels are compiled here, for any processor of this architecture.
+COPY deploy/warm_up.py deploy/
+RUN NUMBA_CPU_NAME=generic /opt/graphtide/bin/python deploy/warm_up.py
 
 FROM python:3.11-slim
 COPY --from=build /opt/graphtide /opt/graphtide
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/graphtide graphtide
-# Kernels are compiled for the processor at hand on the first run, and kept beside the state.
-ENV PATH=/opt/graphtide/bin:$PATH NUMBA_CACHE_DIR=/var/lib/graphtide/compiled
+ENV PATH=/opt/graphtide/bin:$PATH NUMBA_CPU_NAME=generic
 USER 10001:10001
 WORKDIR /var/lib/graphtide
 EXPOSE 9464

@@ -9,7 +9,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.speed.cases import CASES, tabulate
+from benchmarks.speed.cases import CASES, TARGETS, tabulate
 from benchmarks.speed.commands import warm_up
 from benchmarks.speed.inputs import Inputs
 
@@ -17,12 +17,14 @@ from benchmarks.speed.inputs import Inputs
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
+    add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}, or targets (default: all)")
     add("--quick", action="store_true", help="tiny inputs, to see that it works; the figures mean nothing")
     add("--streams", type=Path, metavar="FOLDER", help="take large, lifecycle and dense from FOLDER/NAME/edges.csv")
     add("--scratch", type=Path, default=Path(tempfile.gettempdir(), "graphtide-speed"), help="where inputs are kept")
     add("--quix-python", metavar="PYTHON", help="a Python that has quixstreams, if this one has not")
     arguments = parser.parse_args()
+    if arguments.cases == ["targets"]:
+        arguments.cases = [case.__name__ for case in TARGETS]
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case called {min(unknown)}")
     if arguments.streams and not arguments.streams.is_dir():
@@ -35,6 +37,7 @@ def main() -> int:
     software = ", ".join(f"{name} {version(name)}" for name in ("graphtide", "polars", "numba", "networkit"))
     print(f"{os.cpu_count()} {platform.machine()} cores; Python {platform.python_version()}, {software}.", flush=True)
     if inputs.quick:
+        os.environ["ROUNDS"] = "1"
         print("\nA quick run: the inputs are tiny, and the figures mean nothing.", flush=True)
     warm_up(inputs)
     failed = False

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 from benchmarks.speed.inputs import SMALL, STREAMS, Inputs, count_events, public
 from benchmarks.speed.measure import GRAPHTIDE, NotRunError, Row, at_most, duration, launch, race, run, speed_up, within
@@ -77,33 +78,38 @@ def _rates(figure: str, ours: float, other: float) -> Row:
     return Row(figure, f"{ours:,.0f}", f"{other:,.0f}", ours / other, "≥ 0.5×", 2 * ours >= other)
 
 
-def kafka(inputs: Inputs) -> Iterator[Row]:
-    """Events per CPU second from a real broker, exactly once and with the changelog, beside Quix Streams' count."""
+def _kafka_rate(inputs: Inputs) -> tuple[ModuleType, int, str | None]:
+    """The module that measures, the windows of its stream, and the Python that has the peer."""
     if not (shutil.which("java") and shutil.which("mvn")):
         raise NotRunError("the broker needs Java and Maven")
     from benchmarks.speed import kafka_rate
 
     quix_python = inputs.quix_python or (sys.executable if find_spec("quixstreams") else None)
-    rates = kafka_rate.measure(2 if inputs.quick else 20, quix_python)
-    one, hundred = rates["one_per_record"], rates["hundred_per_record"]
-    yield Row("1 edge a record", f"{one:,.0f}", target="≥ 1,000,000", met=one >= 1_000_000)
-    yield Row("100 edges a record", f"{hundred:,.0f}", target="≥ 700,000", met=hundred >= 700_000)
-    framed = kafka_rate.measure_framed(2 if inputs.quick else 20, quix_python)
-    for kind in kafka_rate.FRAMED:
-        rate = framed[kind]
-        yield Row(kind.capitalize(), f"{rate:,.0f}", target="≥ 200,000", met=rate >= 200_000)
-        if peer := framed.get(f"quix_{kind}"):
-            yield Row(
-                f"{kind.capitalize()}, beside Quix",
-                f"{rate:,.0f}",
-                f"{peer:,.0f}",
-                rate / peer,
-                "≥ 2×",
-                rate >= 2 * peer,
-            )
-    if not (quix := rates.get("quix")):
+    return kafka_rate, 2 if inputs.quick else 20, quix_python
+
+
+def _at_least(figure: str, rate: float, least: int, quix: float | None = None) -> Iterator[Row]:
+    yield Row(figure, f"{rate:,.0f}", target=f"≥ {least:,}", met=rate >= least)
+    if quix:
+        yield Row(f"{figure}, beside Quix", f"{rate:,.0f}", f"{quix:,.0f}", rate / quix, "≥ 2×", rate >= 2 * quix)
+
+
+def kafka(inputs: Inputs) -> Iterator[Row]:
+    """JSON events per CPU second from a real broker, exactly once and with the changelog, beside Quix Streams."""
+    kafka_rate, windows, quix_python = _kafka_rate(inputs)
+    rates = kafka_rate.measure(windows, quix_python)
+    yield from _at_least("1 edge a record", rates["one_per_record"], 1_000_000, rates.get("quix"))
+    yield from _at_least("100 edges a record", rates["hundred_per_record"], 1_000_000)
+    if not quix_python:
         raise NotRunError("Quix Streams, which is not installed: install the group `peers`, or pass --quix-python")
-    yield Row("1 edge a record, beside Quix", f"{one:,.0f}", f"{quix:,.0f}", one / quix, "≥ 2×", one >= 2 * quix)
+
+
+def framed(inputs: Inputs) -> Iterator[Row]:
+    """The same for Avro and Protobuf."""
+    kafka_rate, windows, quix_python = _kafka_rate(inputs)
+    rates = kafka_rate.measure_framed(windows, quix_python)
+    for kind in kafka_rate.FRAMED:
+        yield from _at_least(kind.capitalize(), rates[kind], 200_000, rates.get(f"quix_{kind}"))
 
 
 def graphs(inputs: Inputs) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Clocks, and the rows in which their readings are shown."""
 
+import os
 import subprocess
 import sys
 import time
@@ -117,6 +118,9 @@ def launch(command: Command) -> Cost:
 def race(*commands: Command) -> list[Cost]:
     """Each command's fastest run. They take turns, and all get the same number of runs."""
     rounds: list[list[Cost]] = []
-    while len(rounds) < ROUNDS and sum(cost.seconds for costs in rounds for cost in costs) < PATIENCE:
+    while (
+        len(rounds) < int(os.environ.get("ROUNDS", ROUNDS))
+        and sum(cost.seconds for costs in rounds for cost in costs) < PATIENCE
+    ):
         rounds.append([launch(command) if (cost := launch(command)).compiled else cost for command in commands])
     return [min(costs) for costs in zip(*rounds, strict=True)]

@@ -1,7 +1,9 @@
 """Docker, Kubernetes and Grafana are not started here. Their files are held to schemas and to the product."""
 
+import os
 import re
 import subprocess
+import sys
 import tomllib
 
 import kubernetes_validate
@@ -83,3 +85,22 @@ def test_the_image_copies_all_that_the_wheel_needs_and_is_not_root():
     user = MANIFESTS["Deployment"]["spec"]["template"]["spec"]["securityContext"]["runAsUser"]
     assert user > 0
     assert f"\nUSER {user}:" in dockerfile
+
+
+def test_the_images_warm_up_leaves_nothing_to_compile(tmp_path):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "generic"}
+    assert (DEPLOY / "Dockerfile").read_text().count("NUMBA_CPU_NAME=generic") == 2
+    subprocess.run([sys.executable, DEPLOY / "warm_up.py"], check=True, env=variables)
+    declared = {
+        f"{file.stem}.{name}"
+        for folder in ("core", "stream", "connectors")
+        for file in (needs.CHECKOUT / folder).rglob("*.py")
+        for name in re.findall(r"^@(?:no_alloc_)?kernel\ndef (\w+)", file.read_text(), re.M)
+    }
+    compiled = set(tmp_path.rglob("*.kernel"))
+    assert {file.name.partition(".cpython")[0] for file in compiled} == declared
+    graphtide = [sys.executable, "-m", "graphtide"]
+    subprocess.run([*graphtide, "simulate", "--out", "edges.jsonl"], check=True, cwd=tmp_path, env=variables)
+    for command in (["demo"], ["run", "edges.jsonl", "--seed=n3", "--state=state", "--memberships=who.csv"]):
+        subprocess.run([*graphtide, *command], check=True, cwd=tmp_path, env=variables, capture_output=True)
+    assert set(tmp_path.rglob("*.kernel")) == compiled
