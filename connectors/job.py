@@ -153,14 +153,14 @@ class Job:
             self._memberships.follow_rotation()
         if self._home:
             self._sequence += 1
-            name, size = self._with_retries(partial(self._write_checkpoint, self._home, finished))
+            name, written, size = self._with_retries(partial(self._write_checkpoint, self._home, finished))
             if self._ledger:
                 self._ledger.commit(self._home.resumption.pointer_to(name), self.positions)
             with suppress(StoreUnavailableError):  # the next commit removes them
                 self._prune(self._home, name)
             self._last = name
             if metrics:
-                metrics.checkpointed(time.monotonic() - began, size)
+                metrics.checkpointed(time.monotonic() - began, size, written)
         elif self._ledger:
             self._ledger.commit(None, {})
         if metrics:
@@ -179,7 +179,8 @@ class Job:
     def close(self) -> None:
         self._opened.close()
 
-    def _write_checkpoint(self, home: StateHome, finished: bool) -> tuple[str, int]:
+    def _write_checkpoint(self, home: StateHome, finished: bool) -> tuple[str, int, int]:
+        """Returns its name, the bytes that were written, and those of the whole state."""
         from graphtide.connectors.checkpoints import Checkpoint
 
         assert self._control is not None
@@ -200,7 +201,8 @@ class Job:
             requests=self._control.done,
             changelog=self._changelog.topic if self._changelog else None,
         )
-        return home.store.write(self._sequence, checkpoint, self._last)
+        name, written = home.store.write(self._sequence, checkpoint, self._last)
+        return name, written, len(saved.body) + sum(map(len, saved.parts.values()))
 
     def _prune(self, home: StateHome, committed: str) -> None:
         assert self._control is not None

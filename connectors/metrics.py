@@ -47,7 +47,8 @@ class Metrics:
         self._gauge("ready", "1 while the worker is at work or standing by.").set_function(self._is_ready)
         self._window_time = self._histogram("window_duration_seconds", "From a window's closing to its events.")
         self._checkpoint_time = self._histogram("checkpoint_duration_seconds", "Time taken to write a checkpoint.")
-        self._checkpoint_size = self._gauge("checkpoint_size_bytes", "Size of the last checkpoint.")
+        self._checkpoint_size = self._gauge("checkpoint_size_bytes", "Size of the last checkpoint, with its packs.")
+        self._written = self._counter("checkpoint_written_bytes", "Written for checkpoints.")
         self._checkpointed = self._gauge("last_checkpoint_timestamp_seconds", "When it was written.")
         self._needed = self._gauge("memory_needed_bytes", "What the graphs may take at their next windows.")
         self._available = self._gauge("memory_available_bytes", "What the memory limit leaves for the graphs.")
@@ -98,7 +99,8 @@ class Metrics:
     def lag(self, records: int) -> None:
         self._lag.set(records)
 
-    def checkpointed(self, seconds: float, size: int) -> None:
+    def checkpointed(self, seconds: float, size: int, written: int) -> None:
+        self._written.inc(written)
         self._checkpoint_time.observe(seconds)
         self._checkpoint_size.set(size)
         self._checkpointed.set_to_current_time()

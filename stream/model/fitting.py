@@ -202,4 +202,4 @@ def _select(model: Model, ties: int, settings: Settings) -> Selection:
             return not np.allclose(newest.pairs.amounts / newest.pairs.counts, newest.typical_amount, atol=0)
         return ladder != RESOLUTION or settings.resolution == 1  # learning would undo what the user asked for
 
-    return select(model.selection, held_out, ties, refit, differs)
+    return select(model.selection, held_out, ties, refit, differs, finds_nothing=not model.lineage.living)

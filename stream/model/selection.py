@@ -24,7 +24,7 @@ LOOK_BACK, COUNT_POWER, AMOUNT_POWER, RESOLUTION = range(4)
 DECAY = 0.9  # of a rival's record with each trial, so that a stream may change its ways
 WORTHWHILE = 0.003  # its least lead, as a share of both gains: a switch costs users some transitions
 SURE = 1.3  # standard errors by which a rival must lead
-FEWEST_REFITS = 12  # between two rounds of trials, which each cost about thirty
+FEWEST_REFITS = 12, 2  # between two rounds of trials, which each cost about thirty; and while no community is found
 TRIAL_BUDGET = 10_000  # ties that the trials of one refit may go through, while the stream is young
 
 
@@ -65,6 +65,7 @@ def select(
     ties: int,
     refit: Callable[[Setting], Nodes],
     differs: Callable[[int, Setting], bool],
+    finds_nothing: bool,
 ) -> Selection:
     """Try every rival, if their turn has come.
 
@@ -76,7 +77,7 @@ def select(
     rivals = [(number, rival) for number, rival in neighbours if rival and differs(number // 2, rival)]
     # Trials thin out with age, and are never more than the budget pays for.
     credit += min(
-        len(records) / math.sqrt(1 + refits / len(records)) / max(FEWEST_REFITS, refits / RECENT),
+        len(records) / math.sqrt(1 + refits / len(records)) / max(FEWEST_REFITS[finds_nothing], refits / RECENT),
         TRIAL_BUDGET / (ties + 1),
     )
     if credit < len(rivals) or not rivals:

@@ -122,6 +122,7 @@ def test_a_rival_that_keeps_predicting_better_takes_over():
             360,
             lambda rival: truth if rival.value(LOOK_BACK) == 64 else truth // 2,
             lambda *_: True,
+            finds_nothing=True,
         )
     assert selection.setting == Setting().rival(2 * LOOK_BACK)
 

@@ -11,6 +11,7 @@ import pytest
 
 from graphtide import InputError, Tracker
 from graphtide.connectors.checkpoints import Store
+from graphtide.core.pairs import ends
 from graphtide.stream import codec
 from graphtide.stream.engine import Engine
 from graphtide.stream.formats import format1
@@ -87,7 +88,7 @@ def test_format_1_keeps_every_tie_and_every_event_that_waited():
     }
     assert store.pool.pairs.total().counts.sum() == old.lull.pooled[0].size > 0
     old = engine_1("lasting")
-    assert np.array_equal(format1.migrate(old)[2].lasting.pairs, old.lasting.pairs)
+    assert np.array_equal(ends(format1.migrate(old)[2].lasting.settled.keys), divmod(old.lasting.pairs, 1 << 32))
 
 
 def test_format_1_names_that_differ_only_in_spaces_or_composition_become_one():
