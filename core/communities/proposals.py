@@ -6,7 +6,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.communities.louvain import louvain
-from graphtide.core.communities.model import TINY, Fit, count_of, fit
+from graphtide.core.communities.model import TINY, Fit, Network, count_of, divergence, fit
 from graphtide.core.communities.moves import MOST_SWEEPS, Inertia
 from graphtide.core.communities.separation import Separation
 from graphtide.core.communities.survey import Survey
@@ -15,6 +15,7 @@ from graphtide.core.graph import NOWHERE, only, per_node, totals
 TO_LAST = 0.5  # of its naming cost, which a boundary must go on gaining to be kept
 UNDATED = 2.0  # times its cost that a cut must gain where no change speaks for it: cliques of friends gain less
 TO_LEAVE = 1.0  # nats, so that a node on a boundary does not flicker
+LOOSE = 1.5  # times its cost that a new community must gain if it is not cohesive: a few heavy ties gain less
 ALIKE = 0.05  # of a community's members
 LEAST_TIES = 1.25  # per member of a new community that is no clique: stars and trees are no communities
 
@@ -116,20 +117,50 @@ def new_groups(survey: Survey, among: Bools) -> Nodes:
     has_cycles = model.ties >= np.minimum(LEAST_TIES, (model.size - 1) / 2) * model.size
     is_real = (model.size >= criteria.min_size) & has_cycles & (model.gain > model.cost + criteria.margin)
     if is_real.any():
-        is_real &= _stands_out(model, np.append(survey.model.excess_cohesion, model.excess_cohesion[is_real]), 1.0)
+        cohesions = np.append(survey.model.excess_cohesion, model.excess_cohesion[is_real])
+        is_cohesive = is_real & _is_cohesive(model, cohesions, 1.0)
+        if (is_loose := is_real & ~is_cohesive & _is_dense(model)).any():
+            rest = among & ~per_node(is_cohesive, groups, False)
+            is_loose &= _gain_over(network, model, rest) > model.cost + criteria.margin
+        is_real = is_cohesive | is_loose
     return only(groups, is_real)
+
+
+def falls_short(survey: Survey, is_new: Bools) -> Bools:
+    """The new communities that do not gain their cost. A loose one is held against all who are in no cohesive one."""
+    if not is_new.any():
+        return is_new
+    model = survey.model
+    is_cohesive = _is_cohesive(model, model.excess_cohesion, 1.0)
+    among_the_rest = _gain_over(survey.network, model, ~per_node(is_cohesive, survey.labels, False))
+    return is_new & (np.where(is_cohesive, model.gain, among_the_rest / LOOSE) < model.cost)
+
+
+def _gain_over(network: Network, model: Fit, rest: Bools) -> Floats:
+    """Each group's gain if chance were the affinity that the `rest`, of which it is a part, has as a whole."""
+    whole = fit(network, np.where(rest, 0, NOWHERE).astype(np.int32), 1)
+    loose = model.chance * max(whole.inside.item() / (whole.chance.item() + TINY), 1.0) / (model.volume + TINY)
+    surprise = np.array(
+        [divergence(*shares) * (shares[0] > shares[1]) for shares in zip(model.cohesion, loose, strict=True)]
+    )
+    gain: Floats = model.volume / 2 * surprise / model.dispersion
+    return gain
 
 
 def _lasts(survey: Survey) -> Bools:
     model = survey.model
     pays = (model.ties > 0) & (model.gain + survey.criteria.margin > TO_LAST * model.cost)
-    return pays & _stands_out(model, model.excess_cohesion, TO_LAST) if survey.count else pays
+    return pays & (_is_cohesive(model, model.excess_cohesion, TO_LAST) | _is_dense(model)) if survey.count else pays
 
 
-def _stands_out(model: Fit, cohesions: Floats, strictness: float) -> Bools:
+def _is_cohesive(model: Fit, cohesions: Floats, strictness: float) -> Bools:
     """Those whom no community talks to are left with each other, and in time that is significant. They are none."""
     is_cohesive: Bools = 2 * model.excess_cohesion >= strictness * np.median(cohesions)
-    return is_cohesive | (model.inside >= 3 * model.chance)
+    return is_cohesive
+
+
+def _is_dense(model: Fit) -> Bools:
+    return model.inside >= 3 * model.chance
 
 
 def _resolution(survey: Survey) -> float:

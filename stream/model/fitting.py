@@ -8,7 +8,7 @@ from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.changes.detection import Changes, Past, date_births, detect, newborn
 from graphtide.core.changes.history import DATING, Segments
 from graphtide.core.communities.model import TINY, Network, count_of
-from graphtide.core.communities.proposals import refine, with_fringe
+from graphtide.core.communities.proposals import falls_short, refine, with_fringe
 from graphtide.core.communities.restart import adopt_better, from_nothing
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, only, overlaps, per_node
@@ -106,7 +106,7 @@ def fit_memory(
         restart_interval = min(2 * restart_interval, LONGEST_RESTART_INTERVAL) if survey is refined else 1.0
 
     # A group that one span proposed must still pay for itself once its boundary has settled.
-    if (is_unsure := newborn(model.membership.labels, survey.labels) & (survey.model.gain < survey.model.cost)).any():
+    if (is_unsure := falls_short(survey, newborn(model.membership.labels, survey.labels))).any():
         stands = ~per_node(is_unsure, survey.labels, False)
         changes, survey = (
             Changes(changes.span * stands, changes.evidence * stands),

@@ -46,7 +46,7 @@ def with_a_ring(edges):
 
 def test_a_subscriber_holds_the_memberships_through_kills_a_rebalance_and_compaction(serve):
     service = serve(2)
-    topic, edges = service.broker.topic(1, **COMPACTED), with_a_ring(stream(24, graphs=4))
+    topic, edges = service.broker.topic(1, **COMPACTED), with_a_ring(stream(24, graphs=4, nodes=240))
     tracker, latest, parts = Tracker("1h", seeds=["n3", "n50"]), {}, edges.iter_slices(edges.height // 5 + 1)
     plain = [
         "--scale-out",
