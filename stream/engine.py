@@ -223,12 +223,17 @@ class Engine:
         state, settings, membership = self.state, self.settings, model.membership
         for ring_move in () if settings.only_seeds else ring_moves:
             report_ring(ring_move, builder, state.names)
-        if not (((taken and taken.was_due) or ring_moves) and (settings.seeds or state.followed)):
+        if not (settings.seeds or state.followed):
+            return
+        found = state.names.find([seed.nodes for seed in settings.seeds])
+        if not (
+            ring_moves
+            or (taken and (taken.survey or seeds.are_affected(state.followed, found, state.listing, taken.listing)))
+        ):
             return
         surveyor = Surveyor.of(model.selection.setting, settings, model.last_fit.background)
         survey_of = partial(surveyor.survey, onsets=membership.onsets, labels=membership.labels)
         survey = (taken and taken.survey) or survey_of(memory_of(model, is_lasting=False))
-        found = state.names.find([seed.nodes for seed in settings.seeds])
         known = {seed.name: nodes for seed, nodes in zip(settings.seeds, found, strict=True)}
         listing = model.listing(settings.min_size)  # between steps, the stored one lacks the newest nodes
         lately = model.store.covering(seeds.LATELY)

@@ -12,8 +12,8 @@ import graphtide
 from benchmarks.speed import formats
 from benchmarks.speed.inputs import Inputs, count_events
 from benchmarks.speed.measure import GRAPHTIDE, Row, best_of, duration, race, run, seconds_of
+from graphtide import Tracker
 from graphtide.core.generators.planted import Plan
-from graphtide.stream.tracker import Tracker
 
 MOST_CALLS = 5000  # of Tracker.update
 FILE_ROWS = (20_000, 1_000_000)

@@ -2,13 +2,17 @@
 
 import unicodedata
 from collections import defaultdict
+from itertools import islice
 
+import numpy as np
 import polars as pl
 
-from graphtide.connectors.answers.history import History, by_weight, kind_of, rows
-from graphtide.connectors.answers.shapes import Move, Node, Tie, Ties
+from graphtide.connectors.answers.history import History, as_ties, by_weight, kind_of, rows
+from graphtide.connectors.answers.shapes import Move, Node, Ties
 from graphtide.core.arrays import Bools
+from graphtide.core.graph import group, totals
 from graphtide.stream.batch import to_datetime
+from graphtide.stream.lexicon import Lexicon
 from graphtide.stream.ties import among, summed
 
 MOVES, TIES = 30, 12  # that an answer lists
@@ -33,7 +37,7 @@ def known(history: History) -> pl.Series:
 
 
 def nodes(history: History, names: pl.Series) -> list[Node]:
-    """Many at once, since a report holds them all."""
+    """Many at once, since a report holds them all. The names are distinct."""
     listing = history.view.listing
     is_listed = among(listing.names, names)
     places = defaultdict(list, listing.places_of(is_listed))
@@ -64,24 +68,23 @@ def _ties(history: History, names: pl.Series, is_listed: Bools) -> dict[str, Tie
     spans, until = history.spans()
     if not spans or names.is_empty():
         return {}
-    heaviest: dict[str, list[Tie]] = {name: [] for name in names.to_list()}
-    sums = {name: [0, 0, 0.0] for name in heaviest}
-    for source, target, count, amount in by_weight(summed(history.touching(spans, names, is_listed))).iter_rows():
-        for end in source, target:
-            if (total := sums.get(end)) is not None:
-                total[:] = total[0] + 1, total[1] + count, total[2] + amount
-                if total[0] <= TIES:
-                    heaviest[end].append(Tie(source=source, target=target, count=count, amount=amount))
+    ties, lexicon = by_weight(summed(history.touching(spans, names, is_listed))), Lexicon()
+    lexicon.learn(names)
+    ends = np.column_stack([lexicon.find(ties[end]) for end in ("source", "target")]).ravel()
+    starts, places = group(ends, len(names))  # each node's ties, heaviest first
+    pairs = starts[1:] - starts[:-1]
+    counts, amounts = (totals(ends, len(names), ties[each].to_numpy().repeat(2) * 1.0) for each in ("count", "amount"))
+    listed = iter(as_ties(ties[places[np.arange(places.size) - starts[:-1].repeat(pairs) < TIES] // 2]))
     since, directed = to_datetime(spans[0].start), history.view.directed
     return {
         name: Ties(
             since=since,
             until=until,
             directed=directed,
-            pairs=int(pairs),
+            pairs=size,
             count=int(count),
             amount=amount,
-            heaviest=heaviest[name],
+            heaviest=list(islice(listed, min(size, TIES))),
         )
-        for name, (pairs, count, amount) in sums.items()
+        for name, size, count, amount in zip(names, pairs.tolist(), counts.tolist(), amounts.tolist(), strict=True)
     }

@@ -15,7 +15,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.record.default_records import DefaultRecordBatch
 
 from graphtide.core.arrays import Bools, Bytes, Ints
-from graphtide.core.compiled import inline_kernel, kernel
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.errors import InputError
 
 # A row of the table that describes a batch to the kernel.
@@ -121,17 +121,17 @@ def read_whole_batches(consumer: Any) -> None:
 def unpack(batches: Sequence[Any], position: int) -> Records:
     """The records of one partition's batches, from the offset `position` on."""
     body = b"".join([batch.value[1] for batch in batches])
-    found = _locate(np.frombuffer(body, np.uint8), np.array([batch.value[0] for batch in batches], np.int64))
-    if len(found) != sum(batch.value[0][COUNT] for batch in batches):
+    table = np.array([batch.value[0] for batch in batches], np.int64)
+    found = np.empty((min(table[:, COUNT].clip(0).sum(), len(body)), 5), np.int64)
+    if _locate(np.frombuffer(body, np.uint8), table, found) != table[:, COUNT].sum():
         raise InputError(f"the record batch after offset {position} of {batches[0].topic} is malformed")
     offsets, times, starts, stops, heads = found[np.searchsorted(found[:, OFFSET], position) :].T.copy()
     return Records(body, starts, stops, offsets, times.clip(-1, 2**62 // 1000) * 1000, heads)
 
 
-@kernel
-def _locate(body: Bytes, batches: Ints) -> Ints:
-    """Walk Kafka's record format 2. Stops short at a record that overruns its batch."""
-    found = np.empty((min(batches[:, COUNT].sum(), len(body)), 5), np.int64)
+@no_alloc_kernel
+def _locate(body: Bytes, batches: Ints, found: Ints) -> int:
+    """Walk Kafka's record format 2, and return the records found. Stops short at one that overruns its batch."""
     count = limit = 0
     for batch in batches:
         place, limit = limit, limit + batch[SIZE]
@@ -144,13 +144,13 @@ def _locate(body: Bytes, batches: Ints) -> Ints:
             key_length, place = read_varint(body, place, limit)
             value_length, place = read_varint(body, place + min(max(key_length, 0), limit), limit)
             if not (place <= end <= limit and value_length <= end - place):
-                return found[:count]
+                return count
             found[count, OFFSET] = batch[BASE_OFFSET] + offset_delta
             found[count, TIME] = batch[BASE_TIME] + time_delta * batch[OWN_TIMES]
             found[count, HEAD] = head
             found[count, START], found[count, STOP] = place, place + max(value_length, 0)
             count, place = count + 1, end
-    return found[:count]
+    return count
 
 
 @inline_kernel

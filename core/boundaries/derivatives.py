@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints
-from graphtide.core.compiled import kernel
+from graphtide.core.compiled import no_alloc_kernel
 from graphtide.core.errors import InputError
 
 LEAST_DIFFERENCE = 0.1  # twins would otherwise stand at distance 0, where no slope is defined
 DRAG = 0.1  # how strongly a steep field holds the boundary back
 
 
-@kernel
+@no_alloc_kernel
 def curvature(slope: float, bend: float) -> float:
     """Signed curvature κ = −F″ / (1 + F′²)^1.5, positive where the function is concave. The paper takes |κ|.
 
@@ -28,7 +28,7 @@ def curvature(slope: float, bend: float) -> float:
     return float(-bend / (1.0 + slope * slope) ** 1.5)
 
 
-@kernel
+@no_alloc_kernel
 def velocity(slope: float, bend: float) -> float:
     """The velocity s = κ / (1 + F′²) − 0.1·arctan|F′| of a boundary at a node, which belongs inside if s > 0.
 

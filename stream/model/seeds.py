@@ -56,6 +56,16 @@ Followed = dict[str, SeedCommunity]
 Closeness = Callable[[], Sparse]  # a walk from the seed, which is taken only if it is needed
 
 
+def are_affected(followed: Followed, seeds: list[Nodes], before: Nodes, after: Nodes) -> bool:
+    """Whether the listing has changed for a seed, for a member of its boundary or for its community."""
+    has_moved = np.ones(after.size, np.bool_)
+    has_moved[: before.size] = before != after[: before.size]
+    nodes = np.concatenate([NOBODY, *seeds])
+    homes = after[nodes]
+    members = np.concatenate([nodes, *(each.members for each in followed.values())])
+    return bool(has_moved[members].any() or np.isin(homes[homes != NOWHERE], after[has_moved]).any())
+
+
 def follow(last: Followed, seeds: dict[str, Nodes], around: Surroundings) -> tuple[Followed, list[SeedMove]]:
     """`seeds` has those of each seed's nodes that are known."""
     survey, followed, moves = around.survey, {}, []

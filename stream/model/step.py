@@ -30,7 +30,6 @@ class Step(NamedTuple):
     forecasts: list[Forecast]
     verdict: Verdict
     survey: Survey | None  # of the whole memory, if that was fitted again
-    was_due: bool  # whether it was, or would have been in a smaller graph
 
 
 def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: bool, must_fit: bool) -> Step:
@@ -77,7 +76,7 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     brief = [span for span in spans if span <= len(store.covering(SPANS[1]))]  # longer ones would add up drift
     detector, verdict = judge(model.detector, comparison, brief, before.labels, after, changes, settings.sensitivity)
     model = model._replace(lineage=lineage, detector=detector, forecasts=(*standing, *forecasts))
-    return Step(model, listing, changes, transitions, forecasts, verdict, survey, bool(is_due or survey))
+    return Step(model, listing, changes, transitions, forecasts, verdict, survey)
 
 
 def _hear(model: Model, newest: Survey, late: Segment, unit: float, clock: Clock) -> Model:
