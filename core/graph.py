@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.parallel import in_halves
+from graphtide.core.prefetch import CACHED_NODES, prefetch
 
 TABLE_LIMIT = 1 << 21  # cells
 LANES = 4  # a power of two; see `lane`
@@ -60,6 +61,20 @@ class Groups(NamedTuple):
 def row(starts: Ints, node: int) -> range:
     """The places of a node's ties. Unsigned, like the neighbours, which spares every look-up a test for negatives."""
     return range(np.uint32(starts[node]), np.uint32(starts[node + 1]))
+
+
+@inline_kernel
+def prefetch_rows(graph: Graph, nodes: Nodes, place: int, by_node: Nodes) -> None:
+    """For a loop over scattered nodes that looks their neighbours up. Each stage needs what the one before fetched."""
+    last = nodes.size - 1
+    prefetch(graph.starts, nodes[min(place + 6, last)])
+    start = graph.starts[nodes[min(place + 3, last)]]
+    for tie in (start, start + 16):
+        prefetch(graph.neighbours, tie)
+        prefetch(graph.weights, tie)
+    if by_node.size > CACHED_NODES:
+        for tie in row(graph.starts, nodes[min(place + 1, last)]):
+            prefetch(by_node, graph.neighbours[tie])
 
 
 @inline_kernel
@@ -239,6 +254,7 @@ def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: 
     for label in range(groups.starts.size - 1):
         met = 0
         for place in row(groups.starts, label):
+            prefetch_rows(graph, groups.nodes, np.int64(place), labels)
             met = add_ties(graph, labels, groups.nodes[place], tally, met)
         for other in tally.met[:met]:
             if other != NOWHERE:

@@ -7,6 +7,7 @@ from numba.core.cgutils import ir
 from numba.extending import intrinsic
 
 AHEAD = 16  # look-ups, which is about as many as a core can wait for
+CACHED_NODES = 200_000  # up to which an array by node is near at hand anyway
 
 
 @intrinsic  # type: ignore[untyped-decorator]

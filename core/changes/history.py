@@ -101,7 +101,7 @@ def recall(segments: Segments, onsets: Nodes, weighting: Weighting) -> Graph:
         _fill_rows(segment.pairs, age, spans, segments[0].typical_amount, rows)
     degrees = np.zeros(nodes + 1, np.int64)
     scale = (exposure[-1] / np.maximum(exposure, 1e-9)) ** weighting.count_power
-    ties = _sum_rows(rows, spans, scale, weighting, np.full(nodes, -1, np.int64), degrees)
+    ties = _sum_rows(rows, spans, scale, weighting, np.full(nodes, -1, np.int32), degrees)
     graph = empty_graph(nodes, 2 * ties)._replace(starts=degrees)
     _mirror(rows, graph)
     return graph
@@ -203,12 +203,15 @@ def _fill_rows(pairs: Pairs, age: int, spans: Nodes, typical: float, rows: _Rows
 
 
 @no_alloc_kernel
-def _sum_rows(rows: _Rows, spans: Nodes, scale: Floats, weighting: Weighting, seen_at: Ints, degrees: Ints) -> int:
+def _sum_rows(rows: _Rows, spans: Nodes, scale: Floats, weighting: Weighting, seen_at: Nodes, degrees: Ints) -> int:
     """Sum the repeats of each tie in place and weigh it, and count each node's ties at `degrees[node + 1]`."""
     end = stop = 0
     for low in range(spans.size):
         first, start, stop = end, stop, rows.starts[low + 1]
         for at in range(start, stop):
+            later = rows.others[min(at + AHEAD, rows.others.size - 1)]
+            prefetch(seen_at, later)
+            prefetch(degrees, later + 1)
             high, count, amount = rows.others[at], rows.counts[at], rows.amounts[at]
             if seen_at[high] >= first:
                 rows.counts[seen_at[high]] += count
@@ -232,6 +235,7 @@ def _mirror(rows: _Rows, graph: Graph) -> None:
     reserve(starts)
     for low in range(starts.size - 1):
         for at in row(rows.starts, low):
+            prefetch(starts, rows.others[min(at + 2 * AHEAD, rows.starts[-1] - 1)] + 1)
             later = starts[rows.others[min(at + AHEAD, rows.starts[-1] - 1)] + 1]
             prefetch(neighbours, later)
             prefetch(weights, later)

@@ -13,6 +13,7 @@ import numpy as np
 from graphtide.core.arrays import Floats, Nodes
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.graph import NOWHERE, Graph, row
+from graphtide.core.prefetch import AHEAD, CACHED_NODES, prefetch
 
 TINY = 1e-12
 LEAST_BACKGROUND = 0.02  # or one tie to a perfectly closed community would be infinite evidence
@@ -128,6 +129,7 @@ def _fit(network: Network, labels: Nodes, nodes: Nodes, result: Fit, scratch: Fl
     graph, degree, total = network.graph, network.degree, network.total
     squares, products_inside, products_outside = scratch[0], scratch[1], scratch[2]
     between, between_chance = total, total - network.loops
+    is_large = labels.size > CACHED_NODES
     for place in range(nodes.size):
         node = nodes[place]
         label, share = labels[node], degree[node] / total
@@ -136,6 +138,10 @@ def _fit(network: Network, labels: Nodes, nodes: Nodes, result: Fit, scratch: Fl
         inside = ties = product = product_inside = 0.0
         for tie in row(graph.starts, node):
             other, weight = graph.neighbours[tie], graph.weights[tie]
+            if is_large:
+                later = graph.neighbours[min(tie + 2 * AHEAD, graph.neighbours.size - 1)]
+                prefetch(labels, later)
+                prefetch(degree, later)
             is_inside = labels[other] == label
             inside += weight * is_inside
             ties += is_inside

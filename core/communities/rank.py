@@ -18,9 +18,8 @@ from graphtide.core.communities.lanczos import Workspace, leading_eigenvector, n
 from graphtide.core.communities.model import Network, dispersion_of
 from graphtide.core.communities.moves import MOST_SWEEPS
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.graph import NOWHERE, Graph, Groups, empty_graph, group, row
+from graphtide.core.graph import NOWHERE, Graph, Groups, empty_graph, group, prefetch_rows, row
 from graphtide.core.parallel import in_halves
-from graphtide.core.prefetch import AHEAD, prefetch
 
 
 class Cuts(NamedTuple):
@@ -75,9 +74,8 @@ def _extract(graph: Graph, members: Nodes, place: Nodes, inner: Graph, degree: F
     """Copy the ties among the members, numbered from 0, and return their volume."""
     end, volume, offset = 0, 0.0, place[members[0]]
     for index in range(members.size):
-        later, total = graph.starts[members[min(index + AHEAD // 4, members.size - 1)]], 0.0
-        prefetch(graph.neighbours, later)
-        prefetch(graph.weights, later)
+        prefetch_rows(graph, members, index, place)
+        total = 0.0
         for tie in row(graph.starts, members[index]):
             other = np.uint32(place[graph.neighbours[tie]] - offset)
             inner.neighbours[end], inner.weights[end] = other, graph.weights[tie]

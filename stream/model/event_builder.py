@@ -41,6 +41,7 @@ class EventBuilder:
         """`number` counts the graph's windows. Lists of nodes begin with those that have the largest `shares`."""
         self._graph, self._window, self._number, self._names, self._shares = graph, window, number, names, shares
         self.events: list[AnyEvent] = []
+        self._confidences: dict[int, float] = {}
 
     def add(self, kind: type[AnyEvent], **fields: Any) -> None:
         key = f"{self._window.start}/{self._number}/{len(self.events)}/{self._graph}"
@@ -62,12 +63,15 @@ class EventBuilder:
 
     def transition(self, transition: Transition, step: Step, before: Model) -> None:
         kind, identity, members, concerned, others, earlier = transition
-        known = (*step.model.lineage.living, *before.lineage.living)
+        if not self._confidences:
+            self._confidences = {
+                each.id: each.confidence for each in (*before.lineage.living, *step.model.lineage.living)
+            }
         fields: dict[str, Any] = {
             "community": community_name(identity),
             "size": members.size,
             "members": self.spell(members, LEADERS),
-            "confidence": round(next(each.confidence for each in known if each.id == identity), 4),
+            "confidence": round(self._confidences[identity], 4),
             **self._grounds(concerned, step),
         }
         if kind == "merge":
