@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 import graphtide
+from benchmarks.rings import peeling
 from graphtide.core.generators.planted import SHAPES, Ring
 
 DAY = 86400
@@ -33,20 +34,25 @@ def plant(rows: pl.DataFrame, window: int, random: np.random.Generator) -> tuple
     return pl.concat(parts).sort("time"), rings
 
 
+def ours(rows: pl.DataFrame, window: int) -> list[tuple[str, set[int], float]]:
+    events = graphtide.track(rows, f"{window}s", time_format="s").events
+    reports = events.filter(pl.col("type").is_in(["ring.found", "ring.change"])).select("ring", "members", "score")
+    return [(name, set(map(int, names)), score) for name, names, score in reports.iter_rows()]
+
+
 def run(public: Path, seed: int) -> None:
-    print("| Stream | Windows | Planted | Found | Among the top scores | Others |\n|---|---|---|---|---|---|")
+    print("| Stream | Method | Planted | Found | Among the top scores | Others |\n|---|---|---|---|---|---|")
     for file, window in STREAMS.items():
         real = pl.read_csv(public / file, columns=["source", "target", "time"])
         rows, rings = plant(real, window, np.random.default_rng(seed))
-        result = graphtide.track(rows, f"{window}s", time_format="s")
-        reports = result.events.filter(pl.col("type").is_in(["ring.found", "ring.change"])).sort("score")
-        scores, found, matched = {}, set(), set()
-        for name, names, score in reports.select("ring", "members", "score").iter_rows():
-            scores[name], members = score, set(map(int, names))
-            overlaps = [2 * len(members & ring) / (len(members) + len(ring)) for ring in rings]
-            found |= {place for place, overlap in enumerate(overlaps) if overlap >= SAME}
-            matched |= {name} if max(overlaps) >= 0.5 else set()
-        top = sorted(scores, key=scores.__getitem__)[-len(rings) :]
-        figures = result.windows.height, len(rings), len(found), len(matched & {*top}), len(scores.keys() - matched)
-        print("|", " | ".join(map(str, [Path(file).parent, *figures])), "|")
+        for method, reports in {"graphtide": ours, "Greedy peeling": peeling.reports}.items():
+            scores, found, matched = {}, set(), set()
+            for name, members, score in sorted(reports(rows, window), key=lambda report: report[2]):
+                scores[name] = score
+                overlaps = [2 * len(members & ring) / (len(members) + len(ring)) for ring in rings]
+                found |= {place for place, overlap in enumerate(overlaps) if overlap >= SAME}
+                matched |= {name} if max(overlaps) >= 0.5 else set()
+            top = sorted(scores, key=scores.__getitem__)[-len(rings) :]
+            figures = len(rings), len(found), len(matched & {*top}), len(scores.keys() - matched)
+            print("|", " | ".join(map(str, [Path(file).parent, method, *figures])), "|")
     print()
