@@ -13,7 +13,15 @@ TARGETS = (
     *(commands.large, commands.streams, commands.tiled, incremental.standing, commands.finer, incremental.commits),
     *(commands.graphs, commands.kafka, commands.first_run, commands.huge),
 )
-OTHERS = (commands.framed, closing.latency, closing.seeds, commands.scaling, commands.startup, interfaces.interfaces)
+OTHERS = (
+    commands.framed,
+    commands.flink,
+    closing.latency,
+    closing.seeds,
+    commands.scaling,
+    commands.startup,
+    interfaces.interfaces,
+)
 CASES = {case.__name__: case for case in (*TARGETS, *OTHERS)}
 
 

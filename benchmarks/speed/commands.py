@@ -112,6 +112,12 @@ def framed(inputs: Inputs) -> Iterator[Row]:
         yield from _at_least(kind.capitalize(), rates[kind], 200_000, rates.get(f"quix_{kind}"))
 
 
+def flink(inputs: Inputs) -> Iterator[Row]:
+    """JSON events per CPU second of the Flink job's whole process, start-up included."""
+    kafka_rate, windows, _ = _kafka_rate(inputs)
+    yield Row("1 edge a record", f"{kafka_rate.measure_flink(windows):,.0f}")
+
+
 def graphs(inputs: Inputs) -> Iterator[Row]:
     """Events a second of many small graphs in one process, compared with one graph of as many nodes and events."""
     count = 20 if inputs.quick else 1000

@@ -19,11 +19,12 @@ import polars as pl
 from kafka import KafkaConsumer, TopicPartition
 
 from graphtide.connectors.kafka import publish_edges
-from graphtide.connectors.simulation import batches
+from graphtide.connectors.simulation import HOUR, START, batches
 from graphtide.core.generators.planted import Plan
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.broker import Broker, wait_until
+from support.flink import Job
 from support.registry import Registry
 from support.serializers import PROTO, edge_writer, produce
 
@@ -140,6 +141,29 @@ def measure_framed(windows: int = 20, peer_python: str | None = sys.executable) 
             if peer_python:
                 rates[f"quix_{kind}"] = events / run("quix", peer_python)
     return rates
+
+
+def measure_flink(windows: int = 20) -> float:
+    """Events per CPU second of the Flink job, with parallelism 2, until all but the last window are committed."""
+    with closing(Broker()) as broker, tempfile.TemporaryDirectory() as folder:
+        source, sums, edges = broker.topic(2), broker.topic(2), stream(windows).drop("graph")
+        publish_edges(broker.address(source), edges.iter_slices(100_000))
+        closed = edges.filter(pl.col("time") < START + (windows - 1) * HOUR)
+        wanted = closed.select("source", "target", pl.col("time") // HOUR).n_unique()
+        values = {
+            "SERVERS": broker.servers,
+            "EDGES": source,
+            "SUMS": sums,
+            "WINDOW": "01:00:00",
+            "LATENESS": "00:06:00",
+        }
+        partitions, before = [TopicPartition(sums, index) for index in range(2)], os.times()
+        with (
+            closing(KafkaConsumer(bootstrap_servers=broker.servers, isolation_level="read_committed")) as probe,
+            closing(Job(Path(folder), quick_start=False, **values)) as job,
+        ):
+            job.until(lambda: sum(probe.end_offsets(partitions).values()) >= wanted, 1800)
+        return edges.height / (sum(os.times()[2:4]) - sum(before[2:4]))
 
 
 def main() -> None:

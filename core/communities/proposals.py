@@ -137,9 +137,12 @@ def falls_short(survey: Survey, is_new: Bools) -> Bools:
 
 
 def _gain_over(network: Network, model: Fit, rest: Bools) -> Floats:
-    """Each group's gain if chance were the affinity that the `rest`, of which it is a part, has as a whole."""
+    """Each group's gain if chance were the affinity of all other pairs of the `rest`, of which it is a part."""
     whole = fit(network, np.where(rest, 0, NOWHERE).astype(np.int32), 1)
-    loose = model.chance * max(whole.inside.item() / (whole.chance.item() + TINY), 1.0) / (model.volume + TINY)
+    usual = (whole.inside - model.inside + model.dispersion) / np.maximum(
+        whole.chance - model.chance + model.dispersion, TINY
+    )
+    loose = model.chance * np.maximum(usual, 1.0) / (model.volume + TINY)
     surprise = np.array(
         [divergence(*shares) * (shares[0] > shares[1]) for shares in zip(model.cohesion, loose, strict=True)]
     )

@@ -88,7 +88,7 @@ def fit_memory(
         changes, onsets = more.over(changes), forgetting(onsets, more, store)
         survey = surveyor.survey(memory, onsets, survey.labels)
     survey, last = refine(survey, asleep), model.last_fit
-    restarted_at, restart_interval = last.restarted_at, last.restart_interval
+    restarted_at, restart_interval = last.restarted_at, 1.0 if found.is_reshaped else last.restart_interval
     ties, credit = (
         survey.network.graph.weights.size // 2,
         last.restart_credit + min(_earned(model), MOST_RESTART_CREDIT),
