@@ -29,8 +29,8 @@ from graphtide.stream.settings import Settings
 RENEWED = 1 / 32, 1 / 2  # the least and the most
 DRIFT = 0.003  # the share of members that may come or move between two fits
 # A fit goes through all remembered ties, so in a large graph it waits until the steps since the last have paid for it.
-TIES_PER_STEP, TIES_PER_PAIR = 5000, 2
-RESTART_COST = 4  # in fits
+TIES_PER_STEP, TIES_PER_PAIR = 20_000, 2
+RESTART_COST = 6  # in fits
 MOST_RESTART_CREDIT = 200_000  # ties, from one fit: in a large graph a new start is also a long stall
 LONGEST_RESTART_INTERVAL = 4.0
 

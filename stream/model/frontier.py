@@ -9,10 +9,9 @@ import numpy as np
 from graphtide.core.graph import NOWHERE
 from graphtide.core.pairs import directed_ends
 from graphtide.stream.lasting import LastingTies
-from graphtide.stream.model.fitting import TIES_PER_STEP
 from graphtide.stream.model.state import Model
 
-TIES_PER_CHANGE = 64
+TIES_PER_CHANGE, TIES_PER_WINDOW = 64, 5000  # of a step, that each pays for
 LEAST_AGAINST, SHARE_AGAINST = 3, 1 / 3  # of a node's ties, which bring a step forward
 FOLLOW_UP = 2  # windows after such a step that are steps too, since a change may need them to be told
 
@@ -22,7 +21,7 @@ def is_paid_for(model: Model, lasting: LastingTies, window: int) -> bool:
     if not store.segments:
         return True
     changes, windows = lasting.changes.keys.size + store.pool.pairs.size, window - store.segments[0].first_window
-    return TIES_PER_CHANGE * changes + TIES_PER_STEP * windows >= lasting.size
+    return TIES_PER_CHANGE * changes + TIES_PER_WINDOW * windows >= lasting.size
 
 
 def is_contradicted(model: Model, lasting: LastingTies) -> bool:
