@@ -254,7 +254,7 @@ def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: 
     for label in range(groups.starts.size - 1):
         met = 0
         for place in row(groups.starts, label):
-            prefetch_rows(graph, groups.nodes, np.int64(place), labels)
+            prefetch_rows(graph, groups.nodes, place + 0, labels)
             met = add_ties(graph, labels, groups.nodes[place], tally, met)
         for other in tally.met[:met]:
             if other != NOWHERE:
