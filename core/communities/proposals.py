@@ -176,5 +176,5 @@ def _resolution(survey: Survey) -> float:
     sure = max(1 - model.cost.sum() / (model.gain.sum() + TINY), 0.0)
     above = max((affinity - background) / math.log(affinity / background), 1.0) - background
     below = max(affinity - background - above, 0.0)
-    resolution = background + (above + below) * above * resolution / (above * resolution + below + TINY)
-    return min(resolution, 1 + sure * (resolution - 1))
+    gamma = background + (above + below) * above * resolution / (above * resolution + below + TINY)
+    return min(gamma, 1 + sure * (gamma - 1))

@@ -56,7 +56,8 @@ def is_stale(model: Model, memory: Segments, newest: Network) -> bool:
 
 
 def is_affordable(model: Model) -> bool:
-    return _earned(model) >= model.last_fit.ties
+    stored = sum(each.evidence.size for each in model.store.segments)  # fewer, if the graph has shrunk
+    return _earned(model) >= min(model.last_fit.ties, stored)
 
 
 def _earned(model: Model) -> int:
