@@ -36,7 +36,7 @@ class Links(NamedTuple):
         gains = marks[unusual] - np.log1p(np.maximum(*(ties[end] for end in directed_ends(keys[unusual])))) - 1
         order = np.flatnonzero(gains > 0)
         order = order[gains[order].argsort(kind="stable")]
-        new = Links(keys[unusual[order]], np.full(order.size, step), gains[order])
+        new = Links(keys[unusual[order]], np.full(order.size, step), gains[order].astype(np.float64))
         both = Links._make(np.concatenate(columns)[-MOST_LINKS:] for columns in zip(self, new, strict=True))
         return both.where(both.steps >= oldest)
 
