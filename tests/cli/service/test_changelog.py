@@ -39,9 +39,9 @@ def with_a_ring(edges):
     ring = [f"n{number}" for number in range(0, 120, 17)]
     inside = [(a, b, START + hour * HOUR) for hour in range(20, 24) for a in ring for b in ring if a != b]
     inside = pl.DataFrame(inside, ["source", "target", "time"], orient="row")
-    return pl.concat([edges, inside.join(edges.head(1).drop(inside.columns), how="cross").select(edges.columns)]).sort(
-        "time"
-    )
+    return pl.concat(
+        [edges, inside.join(edges.filter(graph="g1").head(1).drop(inside.columns), how="cross").select(edges.columns)]
+    ).sort("time")
 
 
 def test_a_subscriber_holds_the_memberships_through_kills_a_rebalance_and_compaction(serve):
