@@ -157,7 +157,7 @@ def _planes_of(array: np.ndarray) -> bytes:
 
 
 def _array_of(_: int, stored: memoryview) -> np.ndarray:
-    kind, shape, planes = msgspec.msgpack.decode(stored, type=tuple[str, tuple[int, ...], list[memoryview]])
+    kind, shape, planes = msgspec.msgpack.decode(stored, type=tuple[str, tuple[int, ...], list[bytes]])
     values = np.empty(shape[::-1], kind).ravel()
     columns, bits = values.view(np.uint8).reshape(-1, values.itemsize).T, values.view(f"u{values.itemsize}")
     if values.size:
