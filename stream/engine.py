@@ -197,11 +197,9 @@ class Engine:
 
     def _may_wait(self, model: Model) -> bool:
         state = self.state
-        if frontier.is_paid_for(model, state.lasting, state.windows):
-            return False
-        if frontier.is_contradicted(model, state.lasting):
+        if model.store.segments and frontier.is_contradicted(model, state.lasting):
             state.follow_until = state.windows + frontier.FOLLOW_UP
-        return state.windows > state.follow_until
+        return state.windows > state.follow_until and not frontier.is_paid_for(model, state.lasting, state.windows)
 
     def _end_step(self, before: Model, taken: Step, builder: EventBuilder) -> None:
         state, model = self.state, taken.model

@@ -43,7 +43,7 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     threshold = THRESHOLD * max(2 * model.detector.burstiness, 1.0) / settings.sensitivity
     past = Past(store.segments, store.spans(before.onsets), unit * newest.rates.dispersion, threshold)
     clock = Clock(store.traffic - store.segments[0].weight, store.traffic)
-    model, spans = _hear(model, newest, late, unit, clock), due_spans(store)
+    model, spans = _hear(model, newest, late, unit, clock, is_lasting), due_spans(store)
 
     found = _with_endings(find_changes(store, before, newest, spans, past, surveyor), model, past)
     changes, survey, memory = found.changes, None, memory_of(model, is_lasting)
@@ -79,12 +79,15 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     return Step(model, listing, changes, transitions, forecasts, verdict, survey)
 
 
-def _hear(model: Model, newest: Survey, late: Segment, unit: float, clock: Clock) -> Model:
+def _hear(model: Model, newest: Survey, late: Segment, unit: float, clock: Clock, is_lasting: bool) -> Model:
     """Note who has taken part since the last step. `unit` is the evidence of a typical tie."""
     membership, segment, living = model.membership, model.store.segments[0], model.lineage.living
     series = flows([segment, late], membership.labels, len(living))
     volume, is_behind = series.volume.sum(axis=0), series.inside[1] > series.inside[0]
-    heard = zip(living, series.inside.sum(axis=0).tolist(), volume.tolist(), is_behind.tolist(), strict=True)
+    inner = series.inside.sum(axis=0)
+    if is_lasting:  # every tie is at hand, and a few stray ones do not hold a community together
+        inner[2 * inner < unit * totals(membership.labels, len(living))] = 0
+    heard = zip(living, inner.tolist(), volume.tolist(), is_behind.tolist(), strict=True)
     living = tuple(
         each._replace(activity=each.activity.after(inside, ends, behind, clock)) for each, inside, ends, behind in heard
     )
