@@ -94,15 +94,6 @@ def trimmed(graph: Graph) -> Graph:
     return Graph(starts, neighbours[:end], weights[:end])
 
 
-@inline_kernel
-def sum_of(values: Floats | Weights) -> float:
-    """numba's own sum takes far longer to compile."""
-    total = 0.0
-    for value in values:
-        total += value
-    return total
-
-
 def totals(labels: Nodes, count: int, values: Floats | None = None) -> Floats:
     """Sum `values`, or count the nodes, under each label."""
     sums = np.zeros(count)
@@ -142,7 +133,7 @@ def among(nodes: Nodes | Ends, members: Nodes) -> Bools:
 
 
 def united(*sets: Nodes) -> Nodes:
-    """In rising order. `np.union1d` takes ten times as long."""
+    """Of any number of sets, in rising order."""
     nodes = np.sort(np.concatenate(sets))
     distinct: Nodes = nodes[np.append(True, nodes[1:] != nodes[:-1])] if nodes.size else nodes
     return distinct

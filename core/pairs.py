@@ -122,7 +122,7 @@ def keys_of(sources: Nodes, targets: Nodes) -> Ints:
 
 
 def _sort(keys: Ints) -> Ints:
-    """Sort them, and return where each came from. Sorting with the place in spare bits is thrice as fast as argsort."""
+    """Sort them, and return where each came from. With the place in spare bits, a plain sort does for argsort."""
     bits = int(np.bitwise_or.reduce(keys))
     low_bits, high_bits, place_bits = (
         (bits >> 32).bit_length(),
@@ -153,8 +153,8 @@ def directed_ends(keys: Ints) -> tuple[Nodes, Nodes]:
 
 def renumbered(keys: Ints, new_number: Nodes) -> Ints:
     """The nodes must keep their order, and so do the keys."""
-    numbers, (low, high) = new_number.astype(np.int64), ends(keys)  # type: ignore[arg-type]
-    moved: Ints = (numbers << 32).take(low) | (numbers << 1).take(high) | keys & 1
+    low, high = (new_number.take(end).astype(np.int64) for end in ends(keys))  # type: ignore[arg-type]
+    moved: Ints = low << 32 | high << 1 | keys & 1
     return moved
 
 

@@ -62,7 +62,8 @@ def community(history: History, name: str) -> Community:
         rows(history.moves, (history.moves["community"] == name).to_numpy()),
     )
     is_listed = listing.is_in(name)
-    nodes, is_living = listing.members_of(name), is_listed is not None
+    nodes = None if is_listed is None else listing.names[np.flatnonzero(is_listed)]
+    is_living = nodes is not None
     if not (is_living or milestones or records):
         raise NotFoundError(f"the graph {history.view.graph!r} has no community, ring or seed {name!r}")
 

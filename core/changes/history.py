@@ -118,7 +118,7 @@ class _Rows(NamedTuple):
 
 @inline_kernel
 def _power(base: float, exponent: float) -> float:
-    """The usual power is five times as fast by way of roots."""
+    """The usual power needs only roots, which are single instructions."""
     return math.sqrt(math.sqrt(base)) if exponent == 0.25 else math.pow(base, exponent)
 
 

@@ -24,7 +24,7 @@ class Pool(NamedTuple):
     evidence: float = 0.0  # the most that it can hold, amounts aside
 
     def plus(self, pairs: Pairs) -> "Pool":
-        evidence = self.evidence + float(np.sqrt(np.sqrt(pairs.counts)).sum())
+        evidence = self.evidence + float(np.sqrt(np.sqrt(pairs.counts)).sum())  # to the EVIDENCE_POWER
         return Pool(self.pairs.plus(pairs), self.first_window, self.start, self.late, evidence)
 
 
