@@ -1,9 +1,19 @@
-"""Importing and compiling the engine, which are most of a short run."""
+"""Setting a process up for the engine, whose imports and compiling are most of a short run."""
 
+import ctypes
 import gc
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
+
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap, and what one of them frees is of no use to the others."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager

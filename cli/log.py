@@ -6,9 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from graphtide.stream.batch import Reject
-from graphtide.stream.outcome import Outcome
+
+if TYPE_CHECKING:
+    from graphtide.stream.outcome import Outcome
 
 REJECTS_A_MINUTE = 10
 
@@ -40,7 +43,7 @@ class Log:
             self.note(f"{row.where}: {row.reason}", "warning", where=row.where, kind=row.kind)
         self._aside += len(rows)
 
-    def closed(self, outcome: Outcome) -> None:
+    def closed(self, outcome: "Outcome") -> None:
         self._totals.update(windows=1, events=len(outcome.events))
 
     def summary(self) -> None:

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from graphtide.cli import input_options, options
-from graphtide.cli.loading import importing
+from graphtide.cli.loading import importing, share_one_heap
 
 EXAMPLES = """\
 examples:
@@ -93,6 +93,7 @@ def execute(given: argparse.Namespace) -> int:
 
     # The matrices are tiny, and OpenBLAS's idle threads would spin on the core that reads and weighs windows.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    share_one_heap()
     with importing():
         from graphtide.cli.run_start import run
 

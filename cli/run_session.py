@@ -22,7 +22,6 @@ from graphtide.core.errors import InputError
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.grid import Grid, find_zone, parse_duration
 from graphtide.stream.plan import Plan
-from graphtide.stream.progress import Progress
 from graphtide.stream.settings import Seed, Settings
 
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from graphtide.connectors.metrics import Metrics
     from graphtide.connectors.report import Report
     from graphtide.connectors.server import Server
+    from graphtide.stream.progress import Progress
 
 STOP_SECONDS = 25  # within the 30 that Kubernetes allows
 OUTPUTS = ("out", "memberships", "report", "dead_letters")
@@ -143,7 +143,7 @@ class Session:
             sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(events))
             sys.stdout.buffer.flush()
 
-    def observe(self, progress: Progress, seconds: float, done: float | None) -> None:
+    def observe(self, progress: "Progress", seconds: float, done: float | None) -> None:
         self.readable += progress.accepted + len(progress.late)
         self.rejected.update(row.kind for row in progress.rejects)
         if self.rejected.keys() - self.reasons.keys():

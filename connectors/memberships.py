@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import polars as pl
@@ -10,7 +11,9 @@ import polars as pl
 from graphtide.connectors.outputs import Extent, OutputFile
 from graphtide.core.errors import InputError
 from graphtide.stream.batch import to_datetime
-from graphtide.stream.outcome import Outcome
+
+if TYPE_CHECKING:
+    from graphtide.stream.outcome import Outcome
 
 COLUMNS = ["graph", "window_start", "node", "community"]
 FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
@@ -48,7 +51,7 @@ class MembershipFile:
         if self.format in ("csv", "tsv") and (self._file.empty or (was_cut and not self.path.startswith("/dev/"))):
             self._file.write(f"{self._separator.join(COLUMNS)}\n".encode())
 
-    def add(self, outcomes: Sequence[Outcome]) -> None:
+    def add(self, outcomes: Sequence["Outcome"]) -> None:
         for table in _tables(outcomes):
             self._begin()
             buffer = io.BytesIO()
@@ -94,7 +97,7 @@ def _identity(path: str) -> int | None:
         return None
 
 
-def _tables(outcomes: Sequence[Outcome]) -> Iterator[pl.DataFrame]:
+def _tables(outcomes: Sequence["Outcome"]) -> Iterator[pl.DataFrame]:
     """Small windows are written together, since each query has a fixed cost."""
     labels: list[tuple[str, str, int]] = []
     tables: list[pl.DataFrame] = []

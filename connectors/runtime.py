@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.plan import Plan
-from graphtide.stream.progress import Progress
 from graphtide.stream.settings import Seed
 
 if TYPE_CHECKING:
     from graphtide.connectors.metrics import Metrics
     from graphtide.connectors.server import Server
+    from graphtide.stream.progress import Progress
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,7 +43,7 @@ class Runtime(Protocol):
     def show(self, events: list[AnyEvent]) -> None:
         """Take the events that go to neither a file nor a topic."""
 
-    def observe(self, progress: Progress, seconds: float, done: float | None) -> None:
+    def observe(self, progress: "Progress", seconds: float, done: float | None) -> None:
         """Hear of one step of the tracker. `done` is the share of the input that has been read, if known."""
 
     def beat(self) -> None: ...

@@ -19,14 +19,16 @@ from graphtide.connectors.reading.rows import Locate, Rows
 from graphtide.core.arrays import Bytes, Ints
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.errors import InputError
+from graphtide.core.memory import word_at
 
 TEXT, INTEGER, DECIMAL, UTC_TIME = range(4)
 _TYPES = {TEXT: pl.String, INTEGER: pl.Int64, DECIMAL: pl.Float64}
 _PAIR = re.compile(rb'"([^"]*)"\s*:\s*(?:"([^"]*)"|(-?[\d.]+(?:[eE][-+]?\d+)?))')
 _UTC_TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z")
 _MISFIT = -1
-_TAB, _NEWLINE, _QUOTE, _BACKSLASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _ZULU, _E, _CAPITAL_E = b'\t\n"\\+-.09ZeE'
-_TIME_SHAPE = np.frombuffer(b"0000-00-00T00:00:00", np.uint8)
+_TAB, _NEWLINE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _ZULU, _E, _CAPITAL_E = b"\t\n+-.09ZeE"
+_MINUTE_SHAPE = np.frombuffer(b"0000-00-00T00:00:", np.uint8)
+_IS_PLAIN = np.array([byte >= 32 and byte not in b'"\\' for byte in range(256)])
 
 
 class _Layout(NamedTuple):
@@ -120,29 +122,31 @@ def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout, cut: _Cut) -> 
     """Returns the bytes and the lines that it has filled, or none if an object differs."""
     table, records, times = cut
     size = rows = 0
-    misfit = 0, 0
+    misfit, minute, minute_at = (0, 0), 0, _MISFIT
     for record in range(len(starts)):
         at, stop = starts[record], stops[record]
         while at < stop or at == starts[record]:
             piece = 0
             for place in range(len(layout.ends)):
                 length = layout.ends[place] - piece
-                if at + length > stop:
+                if at + length > stop or not _are_equal(body, at, layout.pieces, piece, length):
                     return misfit
-                for step in range(length):
-                    if body[at + step] != layout.pieces[piece + step]:
-                        return misfit
                 at, piece = at + length, piece + length
                 if place == len(layout.kinds):
                     break
                 kind = layout.kinds[place]
                 if kind == UTC_TIME:
-                    end, times[rows] = _utc_time(body, at, stop)
+                    if at + len(_MINUTE_SHAPE) > stop:
+                        return misfit
+                    if minute_at == _MISFIT or not _are_equal(body, at, body, minute_at, len(_MINUTE_SHAPE)):
+                        minute, minute_at = _utc_minute(body, at), at
+                    end, micros = _seconds(body, at + len(_MINUTE_SHAPE), stop)
+                    end, times[rows] = _MISFIT if minute == _MISFIT else end, minute * 60_000_000 + micros
                 else:
                     end = _text_end(body, at, stop) if kind == TEXT else _number_end(body, at, stop, kind == DECIMAL)
                     table[size] = _TAB
                     for step in range(end - at):
-                        table[size + 1 + step] = body[at + step]
+                        table[np.uint64(size + 1 + step)] = _byte(body, at + step)
                     size += 1 + end - at
                 if end == _MISFIT:
                     return misfit
@@ -155,16 +159,36 @@ def _cut(body: Bytes, starts: Ints, stops: Ints, layout: _Layout, cut: _Cut) -> 
 
 
 @inline_kernel
+def _byte(body: Bytes, at: int) -> int:
+    return np.int64(body[np.uint64(at)])  # type: ignore[return-value]  # unsigned, which spares a test for negatives
+
+
+@inline_kernel
+def _are_equal(one: Bytes, at: int, other: Bytes, other_at: int, length: int) -> bool:
+    """Eight bytes at a time, where there are that many."""
+    difference = 0
+    if length < 8:
+        for step in range(length):
+            difference |= _byte(one, at + step) ^ _byte(other, other_at + step)
+    else:
+        first, second = np.int64(one.ctypes.data) + at, np.int64(other.ctypes.data) + other_at
+        step, difference = 0, word_at(first + length - 8) ^ word_at(second + length - 8)
+        while step < length - 8 and not difference:
+            step, difference = step + 8, word_at(first + step) ^ word_at(second + step)
+    return not difference
+
+
+@inline_kernel
 def _text_end(body: Bytes, at: int, stop: int) -> int:
     """Stops at the closing quote, or at an escape or a control character, which the next piece will not match."""
-    while at < stop and body[at] != _QUOTE and body[at] != _BACKSLASH and body[at] >= 32:
+    while at < stop and _IS_PLAIN[_byte(body, at)]:
         at += 1
     return at
 
 
 @inline_kernel
 def _digits_end(body: Bytes, at: int, stop: int) -> int:
-    while at < stop and _ZERO <= body[at] <= _NINE:
+    while at < stop and _ZERO <= _byte(body, at) <= _NINE:
         at += 1
     return at
 
@@ -188,30 +212,36 @@ def _number_end(body: Bytes, at: int, stop: int, fraction: bool) -> int:
 
 
 @inline_kernel
-def _utc_time(body: Bytes, at: int, stop: int) -> tuple[int, int]:
-    """The end and the microseconds of a time such as 2026-01-05T09:00:00.25Z."""
-    end, packed = at + len(_TIME_SHAPE), 0
-    if end >= stop:
-        return _MISFIT, 0
-    for step in range(len(_TIME_SHAPE)):
-        if _TIME_SHAPE[step] == _ZERO and _ZERO <= body[at + step] <= _NINE:
+def _utc_minute(body: Bytes, at: int) -> int:
+    """Since 1970, of a time that begins like 2026-01-05T09:00:."""
+    packed = 0
+    for step in range(len(_MINUTE_SHAPE)):
+        if _MINUTE_SHAPE[step] == _ZERO and _ZERO <= body[at + step] <= _NINE:
             packed = 10 * packed + int(body[at + step]) - _ZERO
-        elif body[at + step] != _TIME_SHAPE[step]:
-            return _MISFIT, 0
-    year, month, day = packed // 10**10, packed // 10**8 % 100, packed // 10**6 % 100
-    hour, minute, second = packed // 10**4 % 100, packed // 100 % 100, packed % 100
-    micros = 0
-    if body[end] == _POINT:
+        elif body[at + step] != _MINUTE_SHAPE[step]:
+            return _MISFIT
+    year, month, day = packed // 10**8, packed // 10**6 % 100, packed // 10**4 % 100
+    hour, minute = packed // 100 % 100, packed % 100
+    days = _month_start(year, month) + day - 1
+    real = year >= 1970 and 1 <= month <= 12 and day >= 1 and days < _month_start(year, month + 1)
+    return (days * 24 + hour) * 60 + minute if real and hour < 24 and minute < 60 else _MISFIT
+
+
+@inline_kernel
+def _seconds(body: Bytes, at: int, stop: int) -> tuple[int, int]:
+    """The end and the microseconds of the rest of a time, such as 07.25Z."""
+    end = _digits_end(body, at, stop)
+    if end != at + 2 or end == stop:
+        return _MISFIT, 0
+    second, micros = 10 * (_byte(body, at) - _ZERO) + _byte(body, at + 1) - _ZERO, 0
+    if _byte(body, end) == _POINT:
         point, end = end, _digits_end(body, end + 1, stop)
         if not 1 < end - point <= 10:
             return _MISFIT, 0
         for digit in range(point + 1, point + 7):
-            micros = 10 * micros + (int(body[digit]) - _ZERO if digit < end else 0)
-    days = _month_start(year, month) + day - 1
-    real = year >= 1970 and 1 <= month <= 12 and day >= 1 and days < _month_start(year, month + 1)
-    if not (real and hour < 24 and minute < 60 and second < 60 and end < stop and body[end] == _ZULU):
-        return _MISFIT, 0
-    return end + 1, (((days * 24 + hour) * 60 + minute) * 60 + second) * 1_000_000 + micros
+            micros = 10 * micros + (_byte(body, digit) - _ZERO if digit < end else 0)
+    is_time = second < 60 and end < stop and _byte(body, end) == _ZULU
+    return end + 1 if is_time else _MISFIT, second * 1_000_000 + micros
 
 
 @inline_kernel

@@ -43,6 +43,11 @@ def inline_kernel(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(**_OPTIONS, _nrt=False, forceinline=True)(function))
 
 
+def summing_kernel(function: Function) -> Function:
+    """A part of other kernels that may add its terms in any order, and so several at a time."""
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS, _nrt=False, fastmath={"reassoc"})(function))
+
+
 def _cached(function: Function, allocates: bool) -> Function:
     with global_compiler_lock:  # two threads may be importing kernels
         compiled = numba.njit(**_OPTIONS, _nrt=allocates)(function)

@@ -1,17 +1,13 @@
-"""A sparse graph that kernels can read, and its projection onto groups of nodes."""
+"""A sparse graph that kernels can read, and groups of its nodes."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphtide.core.arrays import Bools, Ends, Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.parallel import in_halves
-from graphtide.core.prefetch import CACHED_NODES, prefetch
 
-TABLE_LIMIT = 1 << 21  # cells
-LANES = 4  # a power of two; see `lane`
 NOWHERE = -1  # the label of a node in no group
 
 
@@ -26,15 +22,6 @@ class Graph(NamedTuple):
     starts: Ints
     neighbours: Ends
     weights: Weights
-
-    @property
-    def sources(self) -> Ints:
-        return np.arange(self.starts.size - 1).repeat(self.starts[1:] - self.starts[:-1])
-
-    @classmethod
-    def of(cls, matrix: Any) -> "Graph":
-        """From a SciPy CSR array."""
-        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
 
     def ties_of(self, nodes: Nodes | Ints) -> tuple[Ints, Ints]:
         """For every tie of the `nodes`, its owner's place among them and its own place in the graph."""
@@ -63,35 +50,9 @@ def row(starts: Ints, node: int) -> range:
     return range(np.uint32(starts[node]), np.uint32(starts[node + 1]))
 
 
-@inline_kernel
-def prefetch_rows(graph: Graph, nodes: Nodes, place: int, by_node: Nodes) -> None:
-    """For a loop over scattered nodes that looks their neighbours up. Each stage needs what the one before fetched."""
-    last = nodes.size - 1
-    prefetch(graph.starts, nodes[min(place + 6, last)])
-    start = graph.starts[nodes[min(place + 3, last)]]
-    for tie in (start, start + 16):
-        prefetch(graph.neighbours, tie)
-        prefetch(graph.weights, tie)
-    if by_node.size > CACHED_NODES:
-        for tie in row(graph.starts, nodes[min(place + 1, last)]):
-            prefetch(by_node, graph.neighbours[tie])
-
-
-@inline_kernel
-def lane(tie: int) -> np.uint32:
-    """Which of several copies of a sum a tie goes to. With only one, each addition would wait for the last."""
-    return np.uint32(tie & LANES - 1)
-
-
-def empty_graph(nodes: int, room: int) -> Graph:
+def empty_graph(starts: Ints, room: int) -> Graph:
     """Space for a kernel to fill. NumPy allocates it, because it asks for huge pages and numba does not."""
-    return Graph(np.zeros(nodes + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32))
-
-
-def trimmed(graph: Graph) -> Graph:
-    starts, neighbours, weights = graph
-    end = starts.item(-1)
-    return Graph(starts, neighbours[:end], weights[:end])
+    return Graph(starts, np.empty(room, np.uint32), np.empty(room, np.float32))
 
 
 def totals(labels: Nodes, count: int, values: Floats | None = None) -> Floats:
@@ -193,63 +154,3 @@ def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally, met: int) -> 
         met += tally.weight[label] == 0
         tally.weight[label] += graph.weights[tie]
     return met
-
-
-def contract(graph: Graph, labels: Nodes, count: int) -> Graph:
-    """The graph of the groups. A group's ties to itself are a loop; ties to unlabelled nodes are left out."""
-    small = empty_graph(count, min(graph.neighbours.size, count * count))
-    if count * count <= min(2 * graph.neighbours.size, TABLE_LIMIT):
-        # A table of all pairs lets the rows be read in the order in which they are stored.
-        tables = np.zeros((2, count, LANES + 1 + count))
-        in_halves(
-            lambda first, last: _tabulate(graph, labels, first, last, tables[int(first > 0)]),
-            graph.starts,
-            graph.neighbours.size,
-        )
-        _compress(tables, small)
-        return trimmed(small)
-    _contract(graph, labels, group(labels, count), small, new_tally(count))
-    return trimmed(small)
-
-
-@no_alloc_kernel
-def _tabulate(graph: Graph, labels: Nodes, first: int, last: int, table: Floats) -> None:
-    """A row of the table has the lanes for the ties inside, then a column for NOWHERE and one for each label."""
-    for node in range(first, last):
-        label = labels[node]
-        if label != NOWHERE:
-            sums = table[label]
-            for tie in row(graph.starts, node):
-                other = labels[graph.neighbours[tie]]
-                sums[np.uint32(lane(tie) if other == label else LANES + 1 + other)] += graph.weights[tie]
-
-
-@no_alloc_kernel
-def _compress(tables: Floats, small: Graph) -> None:
-    end = 0
-    for label in range(tables.shape[1]):
-        first, second = tables[0, label], tables[1, label]
-        for column in range(LANES):
-            first[LANES + 1 + label] += first[column] + second[column]
-        for other in range(tables.shape[1]):
-            weight = first[LANES + 1 + other] + second[LANES + 1 + other]
-            if weight:
-                small.neighbours[end], small.weights[end] = other, weight
-                end += 1
-        small.starts[label + 1] = end
-
-
-@no_alloc_kernel
-def _contract(graph: Graph, labels: Nodes, groups: Groups, small: Graph, tally: Tally) -> None:
-    end = 0
-    for label in range(groups.starts.size - 1):
-        met = 0
-        for place in row(groups.starts, label):
-            prefetch_rows(graph, groups.nodes, place + 0, labels)
-            met = add_ties(graph, labels, groups.nodes[place], tally, met)
-        for other in tally.met[:met]:
-            if other != NOWHERE:
-                small.neighbours[end], small.weights[end] = other, tally.weight[other]
-                end += 1
-            tally.weight[other] = 0
-        small.starts[label + 1] = end

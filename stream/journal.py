@@ -138,7 +138,8 @@ class Journal(NamedTuple):
         journal = self._replace(batches=batches)
         if len(batches) < _PIECES and sum(len(batch.nodes) for batch in batches) < 2000:
             return journal
-        table, horizon = journal.moves().rechunk(), self.horizon
+        table, horizon = journal.moves(), self.horizon
+        table = table.rechunk() if table.n_chunks() > _PIECES else table
         if table.height - table["window"].search_sorted(horizon[0]) > 1.5 * limit:
             horizon = table.row(-limit)[:2]
             is_standing = pl.col("joined") & pl.struct("node", "community").is_last_distinct()

@@ -8,19 +8,17 @@ place, padded with zeros. Of a longer text there follow 4 bytes, the number of t
 
 import secrets
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import nanoarrow
 import numpy as np
 import polars as pl
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from graphtide.core.arrays import Ints, Nodes
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.graph import NOWHERE
-from graphtide.core.prefetch import AHEAD, prefetch
+from graphtide.core.memory import AHEAD, prefetch, word_at
 
 VIEW, WORD, INLINE = 16, 8, 12  # bytes
 LOW_HALF = 0xFFFFFFFF
@@ -79,8 +77,9 @@ class Lexicon:
 
 
 def longest(column: pl.Series) -> int:
-    """The most bytes in one string."""
-    return max((_longest(strings.views, strings.length) for _, strings in _chunks(column)), default=0)
+    """The most bytes in one string, or INLINE if that is more."""
+    with_text = (strings for _, strings in _chunks(column) if strings.buffers.size > 1)  # the last has their sizes
+    return max([INLINE, *(_longest(strings.views, strings.length) for strings in with_text)])
 
 
 def _chunks(column: pl.Series) -> Iterator[tuple[int, _Strings]]:
@@ -94,22 +93,14 @@ def _chunks(column: pl.Series) -> Iterator[tuple[int, _Strings]]:
         start += chunk.length
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _word_at(typing: Any, address: Any) -> Any:
-    def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(builder.inttoptr(arguments[0], arguments[0].type.as_pointer()), align=1)
-
-    return types.int64(types.int64), load
-
-
 @inline_kernel
 def _spelling(strings: _Strings, row: int) -> tuple[int, int, int]:
     """The head of a row's view, and the addresses of the first and the last word of its text. These may overlap."""
     view = strings.views + VIEW * row
-    head = _word_at(view)
+    head = word_at(view)
     if head & LOW_HALF <= INLINE:
         return head, view + WORD, view + WORD
-    place = _word_at(view + WORD)
+    place = word_at(view + WORD)
     first = strings.buffers[place & LOW_HALF] + (place >> 32 & LOW_HALF)
     return head, first, first + (head & LOW_HALF) - WORD
 
@@ -124,9 +115,9 @@ def _stir(state: int, word: int, secret: int) -> int:
 def _hash(head: int, first: int, last: int, secret: int) -> int:
     state = _stir(secret, head, secret)
     while first < last:
-        state = _stir(state, _word_at(first), secret)
+        state = _stir(state, word_at(first), secret)
         first += WORD
-    return _stir(state, _word_at(last), secret) >> 32 & LOW_HALF
+    return _stir(state, word_at(last), secret) >> 32 & LOW_HALF
 
 
 @inline_kernel
@@ -135,10 +126,10 @@ def _is_entry(words: Ints, entry: int, head: int, first: int, last: int) -> bool
         return False
     entry += TEXT
     while first < last:
-        if words[entry] != _word_at(first):
+        if words[entry] != word_at(first):
             return False
         entry, first = entry + 1, first + WORD
-    return words[entry] == _word_at(last)  # type: ignore[no-any-return]
+    return words[entry] == word_at(last)  # type: ignore[no-any-return]
 
 
 @inline_kernel
@@ -173,7 +164,7 @@ def _learn(table: _Table, strings: _Strings, resume: int, start: int, known: int
                 return row
             words[entry + CODE], words[entry + HASH], words[entry + HEAD] = code, hashed, head
             for word in range(length):
-                words[entry + TEXT + word] = _word_at(min(first + WORD * word, last))
+                words[entry + TEXT + word] = word_at(min(first + WORD * word, last))
             slots[slot], firsts[code - known] = entry, start + row
             used[0], used[1] = code + 1, entry + TEXT + length
         codes[row] = words[slots[slot] + CODE]
@@ -203,5 +194,5 @@ def _reseat(old_slots: NDArray[np.uint32], table: _Table) -> None:
 def _longest(views: int, length: int) -> int:
     most = 0
     for row in range(length):
-        most = max(most, _word_at(views + VIEW * row) & LOW_HALF)
+        most = max(most, word_at(views + VIEW * row) & LOW_HALF)
     return most

@@ -9,13 +9,13 @@ from unittest.mock import patch
 import numpy as np
 
 from graphtide.core.changes import detection, history
-from graphtide.core.communities import proposals, restart, survey
+from graphtide.core.communities import refinement, restart, survey
 from graphtide.core.communities.rank import Cuts
 from graphtide.stream.model import fitting, step
 
 
-def _no_cuts(network: Any, labels: Any, count: int, *rest: Any) -> Cuts:
-    return Cuts(np.zeros(count), np.zeros(labels.size, np.bool_))
+def _no_cuts(network: Any, labels: Any, model: Any, *rest: Any) -> Cuts:
+    return Cuts(np.zeros_like(model.size), np.zeros(labels.size, np.bool_))
 
 
 def _without(module: Any, **replacements: Any) -> Callable[[], AbstractContextManager[Any]]:
@@ -37,6 +37,6 @@ RULES = {
     "Their veto on merges": _without(restart, _wrongly_merged=lambda *_: np.empty(0, np.int32)),
     "Recurrence": _without(fitting, _recur=lambda _, __, fitted, onsets, *rest: (fitted, onsets)),
     "The fringe": _without(fitting, with_fringe=lambda fitted: fitted.labels),
-    "Twice the cost for undated cuts": _without(proposals, UNDATED=1.0),
+    "Twice the cost for undated cuts": _without(refinement, UNDATED=1.0),
     "Damping of hubs": _without(history, HUB=np.inf),
 }

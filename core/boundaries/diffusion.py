@@ -4,7 +4,8 @@ import numpy as np
 
 from graphtide.core.arrays import Nodes
 from graphtide.core.boundaries.spreading import Local, Sparse
-from graphtide.core.communities.model import TINY, fit
+from graphtide.core.communities.model import fit
+from graphtide.core.communities.network import TINY
 from graphtide.core.graph import NOWHERE, among, united
 
 HOPS, ONWARD = 6, 0.85  # of a walk from the seed, and its chance of going on at each
@@ -56,7 +57,4 @@ def first_boundary(local: Local, seeds: Nodes, near: Sparse, smallest: int) -> N
 
 def confidence(local: Local, members: Nodes) -> float:
     """From 0 to 1 that the members are a community, and one half where they gain just what naming them costs."""
-    local.labels[members] = 0
-    model = fit(local.network, local.labels, 1, members)
-    local.labels[members] = NOWHERE
-    return float(model.confidence[0])
+    return float(fit(local.network.among(members), np.zeros(members.size, np.int32), 1).confidence[0])

@@ -12,9 +12,9 @@ import numpy as np
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.boundaries.derivatives import LEAST_DIFFERENCE, velocity
 from graphtide.core.boundaries.spreading import Local, Sparse
-from graphtide.core.communities.model import TINY, Network
+from graphtide.core.communities.network import TINY
 from graphtide.core.compiled import no_alloc_kernel
-from graphtide.core.graph import NOWHERE, among, row, united
+from graphtide.core.graph import NOWHERE, Graph, among, row, united
 
 LEVEL = 0.4  # of the field, at the boundary. Under a half, as a seed's boundary need not share a node with others
 VELOCITY = 0.3  # the weight of the paper's velocity beside the field
@@ -73,15 +73,17 @@ def velocities(local: Local, boundary: Boundary, nodes: Nodes) -> Floats:
     (pulled, pull), derivatives = boundary.pull, np.empty((nodes.size, 2))
     local.sums[pulled] = pull / local.network.degree[pulled] / (boundary.inner - boundary.outer)
     local.labels[boundary.members] = 0
-    _differentiate(local.network, local.sums, local.labels, nodes, local.marks, derivatives)
+    _differentiate(local.network.graph, local.network.degree, local.sums, local.labels, nodes, local.marks, derivatives)
     local.sums[pulled], local.labels[boundary.members] = 0, NOWHERE
     return np.array([velocity(slope, bend) for slope, bend in derivatives.tolist()])
 
 
 @no_alloc_kernel
-def _differentiate(network: Network, field: Floats, labels: Nodes, nodes: Nodes, mark: Floats, out: Floats) -> None:
+def _differentiate(
+    graph: Graph, degree: Floats, field: Floats, labels: Nodes, nodes: Nodes, mark: Floats, out: Floats
+) -> None:
     """`derivatives.node_derivatives` of order 2, solved in closed form, with members at −d and outsiders at +d."""
-    starts, neighbours, weights = network.graph
+    starts, neighbours, weights = graph
     for place, node in enumerate(nodes):
         for tie in row(starts, node):
             mark[neighbours[tie]] = weights[tie]
@@ -91,7 +93,7 @@ def _differentiate(network: Network, field: Floats, labels: Nodes, nodes: Nodes,
             stride = 1 + (starts[other + 1] - starts[other]) // SAMPLE
             for onward in range(starts[other], starts[other + 1], stride):
                 shared += stride * min(mark[neighbours[onward]], weights[onward])
-            either = network.degree[node] + network.degree[other] - 2 * weight - shared
+            either = degree[node] + degree[other] - 2 * weight - shared
             offset = max(LEAST_DIFFERENCE, 1 - shared / max(either, TINY)) * (1 if labels[other] == NOWHERE else -1)
             rise = field[other] - field[node]
             x2, x3, x4 = x2 + weight * offset**2, x3 + weight * offset**3 / 2, x4 + weight * offset**4 / 4

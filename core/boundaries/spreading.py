@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Floats, Nodes
-from graphtide.core.communities.model import Network
+from graphtide.core.communities.network import Network
 from graphtide.core.compiled import no_alloc_kernel
 from graphtide.core.graph import NOWHERE, Graph, row
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.changes.history import Segments
 from graphtide.core.changes.scan import Steps, find_rises
 from graphtide.core.changes.series import Flows, flows, ties_towards
-from graphtide.core.communities import proposals
+from graphtide.core.communities import births, proposals
 from graphtide.core.communities.model import count_of, fit
 from graphtide.core.communities.separation import mixed_weight
 from graphtide.core.communities.survey import Survey
@@ -21,36 +21,39 @@ from graphtide.core.graph import NOWHERE, compact, only, per_node, totals
 class Changes(NamedTuple):
     """By node. Where nothing changed, both are 0."""
 
-    span: Ints  # segments since the change
+    span: Nodes  # segments since the change
     evidence: Floats
 
     @classmethod
     def none(cls, nodes: int) -> "Changes":
-        return cls(np.zeros(nodes, np.int64), np.zeros(nodes))
+        return cls(np.zeros(nodes, np.int32), np.zeros(nodes))
 
     @classmethod
     def of(cls, sets: Nodes, steps: Steps, accepted: Bools) -> "Changes":
         return cls(per_node(steps.span * accepted, sets, 0), per_node(steps.evidence * accepted, sets, 0))
 
     def over(self, earlier: "Changes") -> "Changes":
-        return Changes(*(np.where(self.span > 0, new, old) for new, old in zip(self, earlier, strict=True)))
+        if not self.span.any():
+            return earlier
+        is_new = self.span > 0
+        return Changes(np.where(is_new, self.span, earlier.span), np.where(is_new, self.evidence, earlier.evidence))
 
 
 class Past(NamedTuple):
     """What a proposal is dated on."""
 
     segments: Segments
-    spans: Ints  # by node: the segments since it last changed
+    spans: Nodes  # by node: the segments since it last changed
     dispersion: float  # of the evidence, if events were independent
     threshold: float  # nats that a change needs
 
     def after(self, changes: Changes) -> "Past":
-        return self._replace(spans=np.where(changes.span > 0, changes.span, self.spans))
+        return self._replace(spans=np.where(changes.span > 0, changes.span, self.spans)) if changes.span.any() else self
 
-    def lengths(self, sets: Nodes, count: int) -> Ints:
+    def lengths(self, sets: Nodes, count: int) -> Nodes:
         """The segments that speak for each set: as many as for its average member."""
         spans = totals(sets, count, self.spans.astype(np.float64)) / np.maximum(totals(sets, count), 1)
-        return np.rint(spans).astype(np.int64)
+        return np.rint(spans).astype(np.int32)
 
     def mixing_steps(self, sides: Nodes, count: int, rising: bool) -> Steps:
         """Steps in the mixing of the sets 2i and 2i + 1."""
@@ -63,9 +66,8 @@ class Past(NamedTuple):
         (volume, inside, _), lengths = flows(self.segments, sets, count), self.lengths(sets, count)
         traffic = np.array([[segment.weight] for segment in self.segments]).repeat(count, axis=1)
         busier, closer = (find_rises(inside / 2, each, lengths, self.dispersion) for each in (traffic, volume / 2))
-        return Steps._make(
-            np.where(closer.evidence > busier.evidence, *both) for both in zip(closer, busier, strict=True)
-        )
+        both = zip(map(np.asarray, closer), map(np.asarray, busier), strict=True)
+        return Steps._make(np.where(closer.evidence > busier.evidence, *columns) for columns in both)
 
 
 def mixing_series(series: Flows) -> tuple[Floats, Floats]:
@@ -155,7 +157,7 @@ def _splits(recent: Survey, past: Past, overfit: float) -> Found:
 
 def _births(recent: Survey, past: Past, overfit: float) -> Found:
     astray = np.maximum(recent.preferences.for_own, recent.preferences.for_best) < 0
-    groups = proposals.new_groups(recent, (recent.labels == NOWHERE) | astray)
+    groups = births.new_groups(recent, (recent.labels == NOWHERE) | astray)
     if not (count := count_of(groups)):
         return None
     steps = past.formation_steps(groups, count)

@@ -8,9 +8,7 @@ import numpy as np
 
 from graphtide.core.arrays import Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.graph import Graph, empty_graph, reserve, row
 from graphtide.core.pairs import Pairs, ends, node_bound, union
-from graphtide.core.prefetch import AHEAD, prefetch
 
 EVIDENCE_POWER = 0.25  # of a pair's count in one step: its hundredth event says little that its first did not
 AMOUNT_RANGE = 1e4  # times the typical amount, either way, beyond which amounts are alike
@@ -84,36 +82,11 @@ def covering(segments: Segments, weight: float) -> int:
     return len(segments)
 
 
-def recall(segments: Segments, onsets: Nodes, weighting: Weighting) -> Graph:
-    """The graph of these segments. A tie counts from the later of its ends' `onsets`, scaled up to the whole span.
-
-    Weights are made concave after summing, so the cut into windows and steps cannot matter.
-    """
-    nodes, firsts = onsets.size, np.array([segment.first_window for segment in segments])
-    spans = np.searchsorted(-firsts, -onsets, side="right").astype(np.int32)
-    exposure = np.cumsum([0.0, *(segment.weight for segment in segments)])
-    starts = np.zeros(nodes + 1, np.int64)
-    for age, segment in enumerate(segments):
-        _count_rows(segment.pairs.keys, age, spans, starts)
-    entries = _reserve(starts)
-    rows = _Rows(starts, np.empty(entries, np.uint32), np.empty(entries, np.float32), np.empty(entries, np.float32))
-    for age, segment in enumerate(segments):
-        _fill_rows(segment.pairs, age, spans, segments[0].typical_amount, rows)
-    degrees = np.zeros(nodes + 1, np.int64)
-    scale = (exposure[-1] / np.maximum(exposure, 1e-9)) ** weighting.count_power
-    ties = _sum_rows(rows, spans, scale, weighting, np.full(nodes, -1, np.int32), degrees)
-    graph = empty_graph(nodes, 2 * ties)._replace(starts=degrees)
-    _mirror(rows, graph)
-    return graph
-
-
-class _Rows(NamedTuple):
-    """Each tie in the row of its lower end."""
-
-    starts: Ints
-    others: np.ndarray
-    counts: Weights  # in the end, the weights
-    amounts: Weights  # in typical amounts
+def spans_since(segments: Segments, onsets: Nodes) -> Nodes:
+    """How many of the segments each node has had since its onset."""
+    spans, later = np.full(onsets.size, len(segments), np.int32), np.flatnonzero(onsets > segments[-1].first_window)
+    spans[later] = np.searchsorted([-segment.first_window for segment in segments], -onsets[later], side="right")
+    return spans
 
 
 @inline_kernel
@@ -123,7 +96,7 @@ def _power(base: float, exponent: float) -> float:
 
 
 @inline_kernel
-def _weight(count: float, relative_amount: float, weighting: Weighting) -> float:
+def weight_of(count: float, relative_amount: float, weighting: Weighting) -> float:
     weight = _power(count, weighting.count_power)
     if relative_amount != count and weighting.amount_power:
         weight *= _power(min(max(relative_amount / count, 1 / AMOUNT_RANGE), AMOUNT_RANGE), weighting.amount_power)
@@ -151,7 +124,7 @@ def _weigh_step(
         count, amount = pairs.counts[place], pairs.amounts[place]
         if is_mutual:
             count, amount = count + pairs.counts[place + 1], amount + pairs.amounts[place + 1]
-        evidence[place] = _weight(float(count), amount / typical, weighting)
+        evidence[place] = weight_of(float(count), amount / typical, weighting)
         if earlier[place]:
             ratio = earlier[place] / count
             evidence[place] *= _power(1 + ratio, weighting.count_power) - _power(ratio, weighting.count_power)
@@ -177,70 +150,3 @@ def _add_to(sums: Pairs, sum_of_evidence: Weights, pairs: Pairs, evidence: Weigh
         sums.counts[places[index]] += pairs.counts[index]
         sums.amounts[places[index]] += pairs.amounts[index]
         sum_of_evidence[places[index]] += evidence[index]
-
-
-@no_alloc_kernel
-def _count_rows(keys: Ints, age: int, spans: Nodes, starts: Ints) -> None:
-    for key in keys:
-        low, high = ends(key)
-        starts[low + 1] += age < min(spans[low], spans[high])
-
-
-@no_alloc_kernel
-def _reserve(starts: Ints) -> int:
-    return reserve(starts)
-
-
-@no_alloc_kernel
-def _fill_rows(pairs: Pairs, age: int, spans: Nodes, typical: float, rows: _Rows) -> None:
-    for place in range(pairs.keys.size):
-        low, high = ends(pairs.keys[place])
-        if age < min(spans[low], spans[high]):
-            at = rows.starts[low + 1]
-            rows.others[at], rows.counts[at] = high, pairs.counts[place]
-            rows.amounts[at] = min(pairs.amounts[place] / typical, AMOUNT_RANGE * pairs.counts[place])
-            rows.starts[low + 1] = at + 1
-
-
-@no_alloc_kernel
-def _sum_rows(rows: _Rows, spans: Nodes, scale: Floats, weighting: Weighting, seen_at: Nodes, degrees: Ints) -> int:
-    """Sum the repeats of each tie in place and weigh it, and count each node's ties at `degrees[node + 1]`."""
-    end = stop = 0
-    for low in range(spans.size):
-        first, start, stop = end, stop, rows.starts[low + 1]
-        for at in range(start, stop):
-            later = rows.others[min(at + AHEAD, rows.others.size - 1)]
-            prefetch(seen_at, later)
-            prefetch(degrees, later + 1)
-            high, count, amount = rows.others[at], rows.counts[at], rows.amounts[at]
-            if seen_at[high] >= first:
-                rows.counts[seen_at[high]] += count
-                rows.amounts[seen_at[high]] += amount
-            else:
-                rows.others[end], rows.counts[end], rows.amounts[end], seen_at[high] = high, count, amount, end
-                end += 1
-        for at in range(first, end):
-            high = rows.others[at]
-            weight = _weight(float(rows.counts[at]), float(rows.amounts[at]), weighting)
-            rows.counts[at] = weight * scale[min(spans[low], spans[high])]
-            degrees[high + 1] += 1
-        degrees[low + 1] += end - first
-        rows.starts[low + 1] = end
-    return end
-
-
-@no_alloc_kernel
-def _mirror(rows: _Rows, graph: Graph) -> None:
-    starts, neighbours, weights = graph
-    reserve(starts)
-    for low in range(starts.size - 1):
-        for at in row(rows.starts, low):
-            prefetch(starts, rows.others[min(at + 2 * AHEAD, rows.starts[-1] - 1)] + 1)
-            later = starts[rows.others[min(at + AHEAD, rows.starts[-1] - 1)] + 1]
-            prefetch(neighbours, later)
-            prefetch(weights, later)
-            high, weight = rows.others[at], rows.counts[at]
-            neighbours[starts[low + 1]], weights[starts[low + 1]] = high, weight
-            neighbours[starts[high + 1]], weights[starts[high + 1]] = low, weight
-            starts[low + 1] += 1
-            starts[high + 1] += 1

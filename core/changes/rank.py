@@ -11,7 +11,7 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats
 from graphtide.core.changes.scan import PRIOR_SEGMENTS
-from graphtide.core.communities.model import TINY
+from graphtide.core.communities.network import TINY
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 
 TOLERANCE = 0.1  # of a block's root weight, times the graph's contrast: too small a difference to matter, however sure

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Floats, Ints
-from graphtide.core.communities.model import TINY, divergence
+from graphtide.core.arrays import Floats, Nodes
+from graphtide.core.communities.model import divergence
+from graphtide.core.communities.network import TINY
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 
 PRIOR_SEGMENTS = 2.0  # the dispersion that is assumed weighs as much as this many segments of a series' own
@@ -14,20 +15,20 @@ PRIOR_SEGMENTS = 2.0  # the dispersion that is assumed weighs as much as this ma
 class Steps(NamedTuple):
     """An entry for each series."""
 
-    span: Ints  # segments since the step; 0 if there is none
+    span: Nodes  # segments since the step; 0 if there is none
     evidence: Floats  # in nats
     before: Floats  # the share
     after: Floats
 
 
-def find_rises(hits: Floats, trials: Floats, lengths: Ints, dispersion: float) -> Steps:
+def find_rises(hits: Floats, trials: Floats, lengths: Nodes, dispersion: float) -> Steps:
     """In each column's first `lengths` rows, newest first, the likeliest rise of hits / trials.
 
     The evidence is the binomial log-likelihood ratio, over the series' own scatter on either side of the step or
     `dispersion`, whichever is larger. So a bursty series needs a larger step than a steady one.
     """
     count = lengths.size
-    steps = Steps(np.zeros(count, np.int64), np.zeros(count), np.zeros(count), np.zeros(count))
+    steps = Steps(np.zeros(count, np.int32), np.zeros(count), np.zeros(count), np.zeros(count))
     hits = np.ascontiguousarray(np.clip(hits, 0, trials).T)
     _find_rises(hits, np.ascontiguousarray(trials.T), lengths, dispersion, steps)
     return steps
@@ -58,7 +59,7 @@ def _pooled(squares: float, freedom: int, dispersion: float) -> float:
 
 
 @no_alloc_kernel
-def _find_rises(all_hits: Floats, all_trials: Floats, lengths: Ints, dispersion: float, steps: Steps) -> None:
+def _find_rises(all_hits: Floats, all_trials: Floats, lengths: Nodes, dispersion: float, steps: Steps) -> None:
     for series in range(lengths.size):
         hits, trials = all_hits[series, : lengths[series]], all_trials[series, : lengths[series]]
         total_hits = total_trials = late_hits = late_trials = most = 0.0

@@ -6,24 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Floats, Weights
-from graphtide.core.compiled import inline_kernel
-from graphtide.core.graph import Graph, row
+from graphtide.core.compiled import inline_kernel, no_alloc_kernel, summing_kernel
+from graphtide.core.edges import EdgeList, is_in_run
 
 STEPS = 16  # an eigenvalue that needs more is too near the noise to give a cut that pays
 
 
 class Workspace(NamedTuple):
-    degree: Floats  # k
-    scale: Floats  # S
-    vector: Floats  # the result, times S
-    product: Floats
+    degree: Weights  # k
+    scale: Weights  # S
+    vector: Weights  # the result, times S
+    product: Weights
     basis: Weights
     tridiagonal: Floats  # its diagonal, the entries beside that, and its eigenvector
 
 
 def new_workspace(size: int) -> Workspace:
-    degree, scale, vector, product = np.empty((4, size))
-    return Workspace(degree, scale, vector, product, np.empty((STEPS + 1, size), np.float32), np.empty((3, STEPS + 1)))
+    rows = np.empty((STEPS + 5, size), np.float32)
+    return Workspace(rows[0], rows[1], rows[2], rows[3], rows[4:], np.empty((3, STEPS + 1)))
 
 
 @inline_kernel
@@ -35,56 +35,63 @@ def scramble(seed: int, place: int) -> float:
     return bits / 2.0**64 - 0.5
 
 
-@inline_kernel
-def leading_eigenvector(graph: Graph, size: int, volume: float, seed: int, space: Workspace) -> float:
-    """Returns the eigenvalue, or 0 if it is plainly below 1."""
-    diagonal, beside, mix = space.tridiagonal[0], space.tridiagonal[1], space.tridiagonal[2]
+@summing_kernel
+def dot(one: Weights, other: Weights, size: int) -> float:
+    total = 0.0
     for place in range(size):
-        space.product[place], space.basis[0, place] = scramble(seed, place), 0
+        total += np.float64(one[place]) * other[place]
+    return total
+
+
+@no_alloc_kernel
+def multiply(edges: EdgeList, size: int, vector: Weights, degree: Weights, volume: float, product: Weights) -> None:
+    """By A − kkᵀ/Σk."""
+    along_degrees = np.float32(dot(vector, degree, size) / volume)
+    for place in range(size):
+        product[place] = -along_degrees * degree[place]
+    tie = 0
+    while tie < edges.lows.size:
+        low, total = edges.lows[tie], np.float32(0)
+        own = vector[low]
+        while is_in_run(edges, tie, low):
+            high, weight = edges.highs[np.uint64(tie)], edges.weights[np.uint64(tie)]
+            product[high] += weight * own
+            total, tie = total + weight * vector[high], tie + 1
+        product[low] += total
+
+
+@inline_kernel
+def leading_eigenvector(edges: EdgeList, size: int, volume: float, seed: int, space: Workspace) -> float:
+    """Returns the eigenvalue, or 0 if it is plainly below 1."""
+    degree, scale, vector, product, basis, tridiagonal = space
+    diagonal, beside, mix = tridiagonal[0], tridiagonal[1], tridiagonal[2]
+    for place in range(size):
+        product[place], basis[0, place] = scramble(seed, place), 0
     done = 0
     for step in range(min(STEPS, size)):
-        norm = 0.0
-        for place in range(size):
-            norm += space.product[place] * space.product[place]
-        if norm < 1e-10:
+        earlier, latest, norm = basis[step], basis[step + 1], np.float32(math.sqrt(dot(product, product, size)))
+        if norm < 1e-5:
             break
-        beside[step] = math.sqrt(norm)
-        diagonal[step], done = _step(graph, size, volume, step, beside[step], space), step + 1
+        for place in range(size):
+            latest[place] = product[place] / norm
+            vector[place] = latest[place] * scale[place]
+        multiply(edges, size, vector, degree, volume, product)
+        alpha = np.float32(dot(product, vector, size))
+        for place in range(size):
+            product[place] = product[place] * scale[place] - alpha * latest[place] - norm * earlier[place]
+        diagonal[step], beside[step], done = alpha, norm, step + 1
         # A cut that pays for itself doubles with each step, so by now it would have shown.
         if done == 2 + int(math.log(size)) and _is_above(1.0, diagonal[:done], beside, mix):
             return 0.0
     eigenvalue = _top_of_tridiagonal(diagonal[:done], beside, mix)
-    for place in range(size):
-        space.vector[place] = 0
     for step in range(done):
+        share, latest = np.float32(mix[step]), basis[step + 1]
         for place in range(size):
-            space.vector[place] += mix[step] * space.basis[step + 1, place] * space.scale[place]
+            vector[place] = (vector[place] if step else 0) + share * latest[place] * scale[place]
     return eigenvalue
 
 
-@inline_kernel
-def _step(graph: Graph, size: int, volume: float, step: int, norm: float, space: Workspace) -> float:
-    """Put the product, scaled down by its `norm`, into the basis, make the next one, and return the diagonal entry."""
-    degree, scale, scaled, product, basis, _ = space
-    earlier, latest = basis[step], basis[step + 1]
-    along_degrees = alpha = 0.0
-    for place in range(size):
-        latest[place] = product[place] / norm
-        scaled[place] = latest[place] * scale[place]
-        along_degrees += scaled[place] * degree[place]
-    along_degrees /= volume
-    for place in range(size):
-        total = -along_degrees * degree[place]
-        for tie in row(graph.starts, place):
-            total += graph.weights[tie] * scaled[graph.neighbours[tie]]
-        product[place] = total * scale[place]
-        alpha += total * scaled[place]
-    for place in range(size):
-        product[place] -= alpha * latest[place] + norm * earlier[place]
-    return alpha
-
-
-@inline_kernel
+@no_alloc_kernel
 def _is_above(level: float, diagonal: Floats, beside: Floats, minors: Floats) -> bool:
     """Whether the level is above all eigenvalues of the tridiagonal, as it is if all trailing minors are positive."""
     minor, coupled, lowest = 1.0, 0.0, 1.0

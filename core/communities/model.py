@@ -11,36 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Floats, Nodes
+from graphtide.core.communities.network import TINY, Network, Strengths
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.graph import NOWHERE, Graph, row
-from graphtide.core.prefetch import AHEAD, CACHED_NODES, prefetch
+from graphtide.core.edges import EdgeList, is_in_run, later_end
+from graphtide.core.graph import NOWHERE
+from graphtide.core.memory import CACHED_NODES, prefetch
 
-TINY = 1e-12
 LEAST_BACKGROUND = 0.02  # or one tie to a perfectly closed community would be infinite evidence
 LEAST_DISPERSION = 0.005  # of a typical tie's weight; a perfect fit would make any difference significant
-
-
-class Network(NamedTuple):
-    """A graph with each node's sums."""
-
-    graph: Graph
-    degree: Floats
-    squares: Floats  # of its weights
-    total: float  # Σk
-    active: Nodes  # those with a tie
-    loops: float  # Σk²/Σk: what chance would give them, if nodes could be tied to themselves
-
-    @property
-    def population(self) -> int:
-        return self.active.size
-
-    @classmethod
-    def of(cls, graph: Graph) -> "Network":
-        degree, squares = np.zeros((2, graph.starts.size - 1))
-        _sum_rows(graph, degree, squares)
-        active = np.flatnonzero(degree > 0).astype(np.int32)
-        total = float((degrees := degree.take(active)).sum()) + TINY
-        return cls(graph, degree, squares, total, active, float((degrees * degrees).sum()) / total)
 
 
 class Fit(NamedTuple):
@@ -56,7 +34,7 @@ class Fit(NamedTuple):
     cost: Floats  # of naming its members: about the most that a set of its size gains by luck
     between: float  # weight that is inside no community
     between_chance: float
-    inside_by_node: Floats  # in the order of the nodes that were fitted
+    inside_by_node: Floats
 
     @property
     def background(self) -> float:
@@ -87,12 +65,10 @@ def count_of(labels: Nodes) -> int:
     return int(labels.max(initial=NOWHERE)) + 1
 
 
-def fit(network: Network, labels: Nodes, count: int, nodes: Nodes | None = None) -> Fit:
-    """`nodes` may list those that have a label, if they are few."""
-    nodes = network.active if nodes is None else nodes
-    result = Fit._make((*np.zeros((8, count)), 0.0, 0.0, np.zeros(nodes.size)))
-    between, between_chance = _fit(network, labels, nodes, result, np.zeros((3, count)))
-    return result._replace(between=between, between_chance=between_chance)
+def fit(network: Network, labels: Nodes, count: int) -> Fit:
+    sums, inside_by_node = np.zeros((11, count)), np.zeros(labels.size)
+    between = _fit(network.edges, network.strengths, labels, sums, inside_by_node)
+    return Fit._make((*sums[:8], *between, inside_by_node))
 
 
 @inline_kernel
@@ -114,57 +90,59 @@ def dispersion_of(squares: float, fitted: float, weight: float) -> float:
     return max(squares - fitted, LEAST_DISPERSION * squares) / (weight + TINY) + TINY
 
 
-@no_alloc_kernel
-def _sum_rows(graph: Graph, degree: Floats, squares: Floats) -> None:
-    for node in range(degree.size):
-        total = total_squares = 0.0
-        for tie in row(graph.starts, node):
-            total += graph.weights[tie]
-            total_squares += graph.weights[tie] * graph.weights[tie]
-        degree[node], squares[node] = total, total_squares
+@inline_kernel
+def _sum_inside(
+    edges: EdgeList, labels: Nodes, degree: Floats, by_node: Floats, ties: Floats, products: Floats
+) -> None:
+    """Of the ties inside communities: each node's weight, and each community's number and Σw·kᵤ·kᵥ."""
+    tie = 0
+    while tie < edges.lows.size:
+        low, label = edges.lows[tie], labels[edges.lows[tie]]
+        count, inside, product = 0, 0.0, 0.0
+        while is_in_run(edges, tie, low):
+            if label != NOWHERE:
+                high, weight = edges.highs[np.uint64(tie)], edges.weights[np.uint64(tie)]
+                if labels.size > CACHED_NODES:
+                    later = later_end(edges, tie)
+                    prefetch(labels, later)
+                    prefetch(degree, later)
+                    prefetch(by_node, later)
+                is_inside = labels[high] == label
+                count, weight = count + is_inside, weight * is_inside
+                inside, product = inside + weight, product + weight * degree[high]
+                by_node[high] += weight
+            tie += 1
+        if label != NOWHERE:
+            by_node[low] += inside
+            ties[label] += count
+            products[label] += product * degree[low]
 
 
 @no_alloc_kernel
-def _fit(network: Network, labels: Nodes, nodes: Nodes, result: Fit, scratch: Floats) -> tuple[float, float]:
-    graph, degree, total = network.graph, network.degree, network.total
-    squares, products_inside, products_outside = scratch[0], scratch[1], scratch[2]
-    between, between_chance = total, total - network.loops
-    is_large = labels.size > CACHED_NODES
-    for place in range(nodes.size):
-        node = nodes[place]
+def _fit(edges: EdgeList, nodes: Strengths, labels: Nodes, sums: Floats, by_node: Floats) -> tuple[float, float]:
+    """The rows of `sums` are the fit's first columns, and three more to work in."""
+    size, volume, inside, chance, ties, dispersion = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
+    gain, cost, squares, products_inside, products = sums[6], sums[7], sums[8], sums[9], sums[10]
+    degree, total = nodes.degree, nodes.total
+    _sum_inside(edges, labels, degree, by_node, ties, products_inside)
+    for node in nodes.active:
         label, share = labels[node], degree[node] / total
-        if label == NOWHERE or not share:
-            continue
-        inside = ties = product = product_inside = 0.0
-        for tie in row(graph.starts, node):
-            other, weight = graph.neighbours[tie], graph.weights[tie]
-            if is_large:
-                later = graph.neighbours[min(tie + 2 * AHEAD, graph.neighbours.size - 1)]
-                prefetch(labels, later)
-                prefetch(degree, later)
-            is_inside = labels[other] == label
-            inside += weight * is_inside
-            ties += is_inside
-            product += weight * degree[other]
-            product_inside += weight * degree[other] * is_inside
-        result.inside_by_node[place] = inside
-        result.size[label] += 1
-        result.chance[label] += 2 * result.volume[label] * share
-        result.volume[label] += degree[node]
-        result.inside[label] += inside
-        result.ties[label] += ties / 2
-        squares[label] += network.squares[node]
-        products_inside[label] += product_inside * share
-        products_outside[label] += (product - product_inside) * share
+        if label != NOWHERE:
+            size[label] += 1
+            chance[label] += 2 * volume[label] * share
+            volume[label] += degree[node]
+            inside[label] += by_node[node]
+            squares[label] += nodes.squares[node]
+            products[label] += nodes.around[node] * share
+    between, between_chance = total, total - nodes.loops
     loopless = between_chance / total
-    for label in range(result.size.size):
-        volume, inside, chance = result.volume[label], result.inside[label], result.chance[label]
-        between, between_chance = between - inside, between_chance - chance
-        fitted = products_inside[label] * inside / (chance + TINY)
-        fitted += products_outside[label] * (volume - inside) / max(volume * loopless - chance, TINY)
-        result.dispersion[label] = dispersion_of(squares[label], fitted, volume)
-        result.cost[label] = naming_cost(result.size[label], network.active.size)
-        if inside * loopless > chance:
-            surprise = divergence(inside / volume, chance / (volume * loopless))
-            result.gain[label] = volume / 2 * surprise / result.dispersion[label]
+    for label in range(size.size):
+        whole, within, due, product = volume[label], inside[label], chance[label], 2 * products_inside[label] / total
+        between, between_chance = between - within, between_chance - due
+        fitted = product * within / (due + TINY)
+        fitted += max(products[label] - product, 0.0) * (whole - within) / max(whole * loopless - due, TINY)
+        dispersion[label] = dispersion_of(squares[label], fitted, whole)
+        cost[label] = naming_cost(size[label], nodes.population)
+        if within * loopless > due:
+            gain[label] = whole / 2 * divergence(within / whole, due / (whole * loopless)) / dispersion[label]
     return max(between, 0.0), max(between_chance, 0.0)

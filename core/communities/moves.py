@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
-from graphtide.core.communities.model import TINY, Fit, Network
+from graphtide.core.communities.model import Fit
+from graphtide.core.communities.network import TINY, Network, Strengths
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.graph import NOWHERE, Tally, add_ties, new_tally, row, totals
+from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, new_tally, row, totals
 
 MOST_SWEEPS = 8  # later ones move next to nothing
 
@@ -41,13 +42,13 @@ class Preferences(NamedTuple):
 def in_doubt(network: Network, labels: Nodes, model: Fit, rates: Rates) -> Bools:
     """The nodes with a tie, but for those whose own community would win even if all their other ties went to one."""
     doubts = np.zeros(labels.size, np.bool_)
-    _doubt(network, labels, model.inside_by_node, rates, float(rates.log_ratio.max(initial=0.0)), doubts)
+    _doubt(network.strengths, labels, model.inside_by_node, rates, float(rates.log_ratio.max(initial=0.0)), doubts)
     return doubts
 
 
-def preferences(network: Network, labels: Nodes, rates: Rates, doubts: Bools) -> Preferences:
+def preferences(network: Network, rows: Graph, labels: Nodes, rates: Rates, doubts: Bools) -> Preferences:
     result = Preferences(np.full(labels.size, NOWHERE, np.int32), np.zeros(labels.size), np.zeros(labels.size))
-    _prefer(network, labels, rates, doubts, new_tally(rates.log_ratio.size), result)
+    _prefer(network.strengths, rows, labels, rates, doubts, new_tally(rates.log_ratio.size), result)
     return result
 
 
@@ -57,44 +58,49 @@ class Inertia(NamedTuple):
     min_size: int = 0  # at which no member leaves: whether a community ends is not for one node to say
 
 
-def relax(network: Network, labels: Nodes, rates: Rates, movable: Bools, doubts: Bools, inertia: Inertia) -> Nodes:
-    """Move nodes until none wants to, beginning with those in doubt."""
-    labels, rates = labels.copy(), rates._replace(volume=rates.volume.copy())
+def relax(
+    network: Network, rows: Graph, labels: Nodes, rates: Rates, movable: Bools, doubts: Bools, inertia: Inertia
+) -> Nodes:
+    """Move the `movable` nodes, whose `rows` are given, until none wants to, beginning with those in doubt."""
+    labels, rates, count = labels.copy(), rates._replace(volume=rates.volume.copy()), rates.volume.size
     _relax(
-        network,
+        network.strengths,
+        rows,
         labels,
         rates,
         movable,
         movable & doubts,
-        new_tally(rates.log_ratio.size),
-        totals(labels, rates.log_ratio.size),
+        new_tally(count),
+        totals(labels, count),
         inertia,
     )
     return labels
 
 
 @inline_kernel
-def _for_own(network: Network, rates: Rates, node: int, own: int, inside: float) -> float:
+def _for_own(nodes: Strengths, rates: Rates, node: int, own: int, inside: float) -> float:
     if own == NOWHERE:
         return 0.0
-    by_chance = network.degree[node] / network.total * (rates.volume[own] - network.degree[node])
+    by_chance = nodes.degree[node] / nodes.total * (rates.volume[own] - nodes.degree[node])
     return float(inside * rates.log_ratio[own] - by_chance * rates.excess[own])
 
 
 @no_alloc_kernel
-def _doubt(network: Network, labels: Nodes, inside: Floats, rates: Rates, best_ratio: float, doubts: Bools) -> None:
-    for place in range(inside.size):
-        node = network.active[place]
-        elsewhere = (network.degree[node] - inside[place]) * best_ratio
-        doubts[node] = _for_own(network, rates, node + 0, labels[node], inside[place]) <= elsewhere
+def _doubt(nodes: Strengths, labels: Nodes, by_node: Floats, rates: Rates, best_ratio: float, doubts: Bools) -> None:
+    for node in nodes.active:
+        inside = by_node[node]
+        elsewhere = (nodes.degree[node] - inside) * best_ratio
+        doubts[node] = _for_own(nodes, rates, node + 0, labels[node], inside) <= elsewhere
 
 
 @inline_kernel
-def _weigh(network: Network, labels: Nodes, rates: Rates, node: int, tally: Tally) -> tuple[int, float, float]:
-    own, degree = labels[node], network.degree[node]
-    share, unit = degree / network.total, rates.dispersion * network.squares[node] / degree
-    met = add_ties(network.graph, labels, node, tally, 0)
-    for_own = _for_own(network, rates, node, own, tally.weight[own])
+def _weigh(
+    nodes: Strengths, rows: Graph, labels: Nodes, rates: Rates, node: int, tally: Tally
+) -> tuple[int, float, float]:
+    own, degree = labels[node], nodes.degree[node]
+    share, unit = degree / nodes.total, rates.dispersion * nodes.squares[node] / degree
+    met = add_ties(rows, labels, node, tally, 0)
+    for_own = _for_own(nodes, rates, node, own, tally.weight[own])
     best, for_best = NOWHERE, -math.inf
     for label in tally.met[:met]:
         if label != own and label != NOWHERE:
@@ -106,15 +112,20 @@ def _weigh(network: Network, labels: Nodes, rates: Rates, node: int, tally: Tall
 
 
 @no_alloc_kernel
-def _prefer(network: Network, labels: Nodes, rates: Rates, doubts: Bools, tally: Tally, result: Preferences) -> None:
+def _prefer(
+    nodes: Strengths, rows: Graph, labels: Nodes, rates: Rates, doubts: Bools, tally: Tally, result: Preferences
+) -> None:
     for node in range(labels.size):
         if doubts[node]:
-            result.best[node], result.for_best[node], result.for_own[node] = _weigh(network, labels, rates, node, tally)
+            result.best[node], result.for_best[node], result.for_own[node] = _weigh(
+                nodes, rows, labels, rates, node, tally
+            )
 
 
 @no_alloc_kernel
 def _relax(
-    network: Network,
+    nodes: Strengths,
+    rows: Graph,
     labels: Nodes,
     rates: Rates,
     movable: Bools,
@@ -125,12 +136,12 @@ def _relax(
 ) -> None:
     to_join, to_leave, min_size = inertia
     for _ in range(MOST_SWEEPS):
-        for place in range(network.active.size):
-            node = network.active[place] + 0
+        for place in range(nodes.active.size):
+            node = nodes.active[place] + 0
             if not frontier[node]:
                 continue
             frontier[node], own = False, labels[node]
-            best, for_best, for_own = _weigh(network, labels, rates, node, tally)
+            best, for_best, for_own = _weigh(nodes, rows, labels, rates, node, tally)
             if own == NOWHERE:
                 target = best if for_best > to_join else own
             elif for_best > max(for_own + to_leave, 0.0):
@@ -140,11 +151,11 @@ def _relax(
             if target != own and (own == NOWHERE or size[own] != min_size):
                 labels[node] = target
                 if own != NOWHERE:
-                    rates.volume[own] -= network.degree[node]
+                    rates.volume[own] -= nodes.degree[node]
                     size[own] -= 1
                 if target != NOWHERE:
-                    rates.volume[target] += network.degree[node]
+                    rates.volume[target] += nodes.degree[node]
                     size[target] += 1
-                for tie in row(network.graph.starts, node):
-                    other = network.graph.neighbours[tie]
+                for tie in row(rows.starts, node):
+                    other = rows.neighbours[tie]
                     frontier[other] |= movable[other] and labels[other] != target

@@ -13,12 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Bools, Floats, Nodes
-from graphtide.core.communities.lanczos import Workspace, leading_eigenvector, new_workspace
-from graphtide.core.communities.model import Network, dispersion_of
+from graphtide.core.arrays import Bools, Floats, Ints, Nodes
+from graphtide.core.communities.lanczos import Workspace, dot, leading_eigenvector, multiply, new_workspace
+from graphtide.core.communities.model import Fit, dispersion_of
 from graphtide.core.communities.moves import MOST_SWEEPS
+from graphtide.core.communities.network import Network
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
-from graphtide.core.graph import NOWHERE, Graph, Groups, empty_graph, group, prefetch_rows, row
+from graphtide.core.edges import EdgeList, count_rows, fill_rows, later_end
+from graphtide.core.graph import NOWHERE, Graph, Groups, empty_graph, group, row
+from graphtide.core.memory import CACHED_NODES, prefetch
 from graphtide.core.parallel import in_halves
 
 
@@ -27,100 +30,117 @@ class Cuts(NamedTuple):
     side: Bools  # by node; all False where the rank is 1
 
 
-def find_cuts(network: Network, labels: Nodes, count: int, least_size: int, seed: int) -> Cuts:
-    groups, graph = group(np.where(network.degree > 0, labels, np.int32(NOWHERE)), count), network.graph
-    sizes, cuts = groups.starts[1:] - groups.starts[:-1], Cuts(np.zeros(count), np.zeros(labels.size, np.bool_))
-    place = np.full(labels.size, NOWHERE, np.int32)  # among all members, so that it tells the community too
-    place[groups.nodes] = np.arange(groups.nodes.size, dtype=np.int32)
+class _Subgraphs(NamedTuple):
+    """Community c has the ties from `starts[c]` on, among its members numbered from 0."""
+
+    groups: Groups
+    starts: Ints
+    edges: EdgeList
+    inside_by_node: Floats
+
+
+def find_cuts(network: Network, labels: Nodes, model: Fit, least_size: int, seed: int) -> Cuts:
+    """`model` is the fit of the `labels`."""
+    count, starts = model.size.size, np.zeros(model.size.size + 1, np.int64)
+    starts[1:] = model.ties.cumsum()
+    groups = group(np.where(network.degree > 0, labels, np.int32(NOWHERE)), count)
+    subgraphs = _Subgraphs(groups, starts, EdgeList.empty(starts.item(-1)), model.inside_by_node)
+    _extract(network.edges, np.full((labels.size, 2), NOWHERE, np.int32), starts.copy(), subgraphs)
+    cuts = Cuts(np.zeros(count), np.zeros(labels.size, np.bool_))
+    largest, most_ties = int(model.size.max(initial=0)), int(model.ties.max(initial=0))
 
     def cut(first: int, last: int) -> None:
-        largest = int(sizes[first:last].max(initial=0))
-        inner, space = empty_graph(largest, min(graph.weights.size, largest * largest) + 1), new_workspace(largest)
-        _find_cuts(graph, groups, place, first, last, 2 * least_size, seed, inner, space, cuts)
+        rows, everyone = empty_graph(np.empty(largest + 1, np.int64), 2 * most_ties), np.ones(largest, np.bool_)
+        _find_cuts(subgraphs, first, last, 2 * least_size, seed, new_workspace(largest), rows, everyone, cuts)
 
-    in_halves(cut, groups.starts, graph.weights.size)
+    in_halves(cut, starts, 2 * starts.item(-1))
     return cuts
 
 
 @no_alloc_kernel
+def _extract(edges: EdgeList, seats: Nodes, cursors: Ints, subgraphs: _Subgraphs) -> None:
+    """`seats` becomes each node's label and number. The ties that are inside no community go to one spare place."""
+    groups, _, inside, _ = subgraphs
+    for label in range(groups.starts.size - 1):
+        for place in row(groups.starts, label):
+            seats[groups.nodes[place], 0], seats[groups.nodes[place], 1] = label, place - groups.starts[label]
+    spare = cursors[-1]
+    for tie in range(edges.weights.size):
+        if len(seats) > CACHED_NODES:
+            prefetch(seats, later_end(edges, tie))
+        low, high = edges.lows[tie], edges.highs[tie]
+        label = seats[low, 0]
+        is_inside = (label == seats[high, 0]) & (label != NOWHERE)
+        at = np.uint64(spare + (cursors[label] - spare) * is_inside)
+        inside.lows[at], inside.highs[at], inside.weights[at] = seats[low, 1], seats[high, 1], edges.weights[tie]
+        cursors[label] += is_inside
+
+
+@no_alloc_kernel
 def _find_cuts(
-    graph: Graph,
-    groups: Groups,
-    place: Nodes,
+    subgraphs: _Subgraphs,
     first: int,
     last: int,
     least_size: int,
     seed: int,
-    inner: Graph,
     space: Workspace,
+    rows: Graph,
+    everyone: Bools,
     cuts: Cuts,
 ) -> None:
+    groups, starts, (lows, highs, weights), inside_by_node = subgraphs
     for label in range(first, last):
-        members = groups.nodes[groups.starts[label] : groups.starts[label + 1]]
-        if members.size < least_size:
+        members, start, stop = (
+            groups.nodes[groups.starts[label] : groups.starts[label + 1]],
+            starts[label],
+            starts[label + 1],
+        )
+        if members.size < least_size or start == stop:
             continue
-        degree, vector = space.degree[: members.size], space.vector[: members.size]
-        volume = _extract(graph, members, place, inner, degree)
-        if volume and _scale_to_threshold(inner, degree, volume, space.scale):
-            cuts.eigenvalue[label] = leading_eigenvector(inner, members.size, volume, seed + label, space)
+        edges, volume = EdgeList(lows[start:stop], highs[start:stop], weights[start:stop]), 0.0
+        for index in range(members.size):
+            space.degree[index] = inside_by_node[members[index]]
+            volume += space.degree[index]
+        if _scale_to_threshold(edges, members.size, volume, space):
+            cuts.eigenvalue[label] = leading_eigenvector(edges, members.size, volume, seed + label, space)
         if cuts.eigenvalue[label] > 1:
-            _polish(inner, degree, volume, vector)
+            _polish(edges, members.size, volume, space, rows, everyone)
             for index in range(members.size):
-                cuts.side[members[index]] = vector[index] > 0
+                cuts.side[members[index]] = space.vector[index] > 0
 
 
 @inline_kernel
-def _extract(graph: Graph, members: Nodes, place: Nodes, inner: Graph, degree: Floats) -> float:
-    """Copy the ties among the members, numbered from 0, and return their volume."""
-    end, volume, offset = 0, 0.0, place[members[0]]
-    for index in range(members.size):
-        prefetch_rows(graph, members, index, place)
-        total = 0.0
-        for tie in row(graph.starts, members[index]):
-            other = np.uint32(place[graph.neighbours[tie]] - offset)
-            inner.neighbours[end], inner.weights[end] = other, graph.weights[tie]
-            total += graph.weights[tie] * (other < members.size)
-            end += int(other < members.size)
-        inner.starts[index + 1], degree[index] = end, total
-        volume += total
-    return volume
-
-
-@inline_kernel
-def _scale_to_threshold(inner: Graph, degree: Floats, volume: float, scale: Floats) -> bool:
+def _scale_to_threshold(edges: EdgeList, size: int, volume: float, space: Workspace) -> bool:
     """Set S so that S·(A − kkᵀ/Σk)·S has an eigenvalue above 1 for each negative one of H. False for a forest."""
-    squares = fitted = excess = 0.0
-    for node in range(degree.size):
-        around = 0.0
-        for tie in row(inner.starts, node):
-            squares += inner.weights[tie] * inner.weights[tie]
-            around += inner.weights[tie] * degree[inner.neighbours[tie]]
-        excess, fitted = excess + degree[node] * degree[node], fitted + degree[node] * around
-    unit = dispersion_of(squares, fitted / volume, volume)
-    radius_squared = unit * (excess / volume - unit)
+    degree, fitted = space.degree, 0.0
+    for tie in range(edges.weights.size):
+        fitted += np.float64(edges.weights[tie]) * degree[edges.lows[tie]] * degree[edges.highs[tie]]
+    unit = dispersion_of(2 * dot(edges.weights, edges.weights, edges.weights.size), 2 * fitted / volume, volume)
+    radius_squared = unit * (dot(degree, degree, size) / volume - unit)
     if radius_squared <= unit * unit:
         return False
-    for node in range(degree.size):
-        scale[node] = math.sqrt(math.sqrt(radius_squared) / (radius_squared + unit * (degree[node] - unit)))
+    for node in range(size):
+        space.scale[node] = math.sqrt(math.sqrt(radius_squared) / (radius_squared + unit * (degree[node] - unit)))
     return True
 
 
 @inline_kernel
-def _polish(inner: Graph, degree: Floats, volume: float, vector: Floats) -> None:
+def _polish(edges: EdgeList, size: int, volume: float, space: Workspace, rows: Graph, everyone: Bools) -> None:
     """Turn the vector into signs, and flip each node that is tied more to the other side than chance would have it."""
-    balance = 0.0
-    for node in range(vector.size):
-        vector[node] = 1.0 if vector[node] > 0 else -1.0
-        balance += vector[node] * degree[node]
+    degree, _, signs, pull, _, _ = space
+    for node in range(size):
+        signs[node], rows.starts[node + 1] = 1 if signs[node] > 0 else -1, 0
+    multiply(edges, size, signs, degree, volume, pull)
+    rows.starts[0], shift, mirrored = 0, 0.0, size > 0
+    count_rows(edges, everyone, mirrored, rows.starts[: size + 1])
+    fill_rows(edges, everyone, mirrored, rows)
     for _ in range(MOST_SWEEPS):
         flips = 0
-        for node in range(vector.size):
-            pull = -degree[node] * (balance - vector[node] * degree[node]) / volume
-            for tie in row(inner.starts, node):
-                pull += inner.weights[tie] * vector[inner.neighbours[tie]]
-            if pull * vector[node] < 0:
-                vector[node] = -vector[node]
-                balance += 2 * vector[node] * degree[node]
-                flips += 1
+        for node in range(size):
+            if signs[node] * pull[node] + degree[node] * (degree[node] - signs[node] * shift) / volume < 0:
+                signs[node], flips = -signs[node], flips + 1
+                shift += 2 * signs[node] * degree[node]
+                for tie in row(rows.starts, node):
+                    pull[rows.neighbours[tie]] += 2 * signs[node] * rows.weights[tie]
         if not flips:
             break

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
-from graphtide.core.communities.model import TINY, count_of
-from graphtide.core.communities.proposals import UNDATED, refine, with_fringe
+from graphtide.core.communities.model import count_of
+from graphtide.core.communities.network import TINY
+from graphtide.core.communities.proposals import with_fringe
+from graphtide.core.communities.refinement import UNDATED, refine
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, compact, overlaps, per_node, totals
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
-from graphtide.core.communities.model import LEAST_BACKGROUND, TINY, Fit, Network
-from graphtide.core.graph import contract
+from graphtide.core.communities.model import LEAST_BACKGROUND, Fit
+from graphtide.core.communities.network import TINY, Network
+from graphtide.core.edges import contract
 
 NEGLIGIBLE = 0.01  # of the weight inside either of two communities, below which that between them is not looked at
 
@@ -80,9 +81,8 @@ def separate(
 
 def neighbours(network: Network, labels: Nodes, model: Fit, usual: float) -> Separation:
     """Of each two communities that are tied more than the background explains."""
-    small = contract(network.graph, labels, model.size.size)
-    first, second, between = small.sources.astype(np.int32), small.neighbours.astype(np.int32), small.weights
-    chosen = (first < second) & (between >= NEGLIGIBLE * np.minimum(model.inside[first], model.inside[second]))
-    first, second, between = first[chosen], second[chosen], between[chosen]
+    lows, highs, between = contract(network.edges, labels, model.size.size)
+    chosen = between >= NEGLIGIBLE * np.minimum(model.inside.take(lows), model.inside.take(highs))
+    first, second, between = lows[chosen].view(np.int32), highs[chosen].view(np.int32), between[chosen]
     chosen = between >= (1 - 1e-6) * model.background * model.volume[first] * model.volume[second] / network.total
     return separate(network, model, first[chosen], second[chosen], between[chosen].astype(np.float64), model, usual)

@@ -7,12 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes
-from graphtide.core.communities.model import Fit, Network, count_of, fit
+from graphtide.core.communities.model import Fit, count_of, fit
 from graphtide.core.communities.moves import Inertia, Preferences, Rates, in_doubt, preferences, relax
+from graphtide.core.communities.network import Network
 from graphtide.core.communities.rank import find_cuts
 from graphtide.core.communities.separation import NO_SEPARATION, Separation, neighbours, separate
-from graphtide.core.graph import NOWHERE
+from graphtide.core.edges import rows_of
+from graphtide.core.graph import NOWHERE, Graph, totals
 
+FEW = 4  # times fewer than all nodes
+ALIKE = 0.05  # of a community's members, who are too few to give it another rank
 HYSTERESIS = 1.25  # on the odds of closeness, either way, so that a merge and a split do not take turns
 
 
@@ -49,6 +53,14 @@ class Survey:
     def of(self, labels: Nodes) -> "Survey":
         return self if np.array_equal(labels, self.labels) else replace(self, labels=labels, seed=self.seed + 1)
 
+    def like(self, labels: Nodes) -> "Survey":
+        """`of`, for questions about whole communities: if each is nearly the same, the answers here will do."""
+        if (other := self.of(labels)) is self or other.count != self.count:
+            return other
+        has_moved = np.flatnonzero((labels != self.labels) & (self.network.degree > 0))
+        moved = totals(np.concatenate([labels[has_moved], self.labels[has_moved]]), self.count)
+        return self if (moved <= ALIKE * self.model.size).all() else other
+
     @cached_property
     def count(self) -> int:
         return count_of(self.labels)
@@ -65,12 +77,20 @@ class Survey:
     def doubts(self) -> Bools:
         return in_doubt(self.network, self.labels, self.model, self.rates)
 
+    @cached_property
+    def _rows(self) -> tuple[Graph, Bools]:
+        """Rows, and who has one: everyone, unless few are in doubt."""
+        if FEW * np.count_nonzero(self.doubts) > self.network.population:
+            return self.network.graph, np.ones(self.labels.size, np.bool_)
+        return rows_of(self.network.edges, self.doubts), self.doubts
+
     def relaxed(self, movable: Bools, inertia: Inertia) -> Nodes:
-        return relax(self.network, self.labels, self.rates, movable, self.doubts, inertia)
+        rows, has_row = self._rows
+        return relax(self.network, rows, self.labels, self.rates, movable & has_row, self.doubts, inertia)
 
     @cached_property
     def preferences(self) -> Preferences:
-        return preferences(self.network, self.labels, self.rates, self.doubts)
+        return preferences(self.network, self._rows[0], self.labels, self.rates, self.doubts)
 
     @cached_property
     def neighbours(self) -> Separation:
@@ -79,7 +99,7 @@ class Survey:
     @cached_property
     def halves(self) -> Halves:
         network, whole, min_size = self.network, self.model, self.criteria.min_size
-        cuts = find_cuts(network, self.labels, self.count, min_size, self.seed)
+        cuts = find_cuts(network, self.labels, whole, min_size, self.seed)
         labels = np.where(self.labels == NOWHERE, self.labels, 2 * self.labels + cuts.side)
         if not cuts.side.any():
             return Halves(labels, NO_SEPARATION, np.zeros(self.count, np.bool_))

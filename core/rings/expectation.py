@@ -12,9 +12,9 @@ import numpy as np
 from graphtide.core.arrays import Bytes, Floats, Ints, Nodes, Weights
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.graph import NOWHERE
+from graphtide.core.memory import AHEAD, prefetch
 from graphtide.core.pairs import Pairs, ends
-from graphtide.core.prefetch import AHEAD, prefetch
-from graphtide.core.rings.habits import LEAD_UNIT, NEW, RETENTION, STEP_UNIT, TIE, Matches, Ties, match
+from graphtide.core.rings.habits import LEAD_UNIT, NEW, RETENTION, STEP_UNIT, Matches, Ties, TieTable
 
 USUAL_TIES = 4.0  # a node's usual activity weighs as much as this many ties of the step, so a few more explain little
 LEAST_ACTIVITY = 0.1  # ties per step that even a new node is expected to have in each direction
@@ -31,14 +31,13 @@ _OWN, _SETTLED, _BUSY, _BUSY_ELSEWHERE = range(2, 6)
 
 
 class Past(NamedTuple):
-    ties: Ties  # in rising order of key
     activity: Floats  # (nodes, 3): fading sums of the pairs that each node sent and received, and of its steps so far
     habits: Floats  # (2, classes): fading sums of repeats, and of chances to repeat
     marks: Floats  # (2, MARKS): fading histograms of count and of amount
     steps: float  # the fading number of steps in those sums
 
 
-NO_PAST = Past(np.empty(0, TIE), np.zeros((0, 3)), np.zeros((2, NEW + 1)), np.zeros((2, MARKS)), 0.0)
+NO_PAST = Past(np.zeros((0, 3)), np.zeros((2, NEW + 1)), np.zeros((2, MARKS)), 0.0)
 
 
 class Surprise(NamedTuple):
@@ -51,7 +50,9 @@ class Surprise(NamedTuple):
     marks: Weights  # if it has dealt at most once before: the log of the rarity of a rare count, and of a rare amount
 
 
-def observe(past: Past, pairs: Pairs, labels: Nodes, step: int, oldest: int, population: int) -> tuple[Past, Surprise]:
+def observe(
+    past: Past, table: TieTable, pairs: Pairs, labels: Nodes, step: int, oldest: int, population: int
+) -> tuple[Past, Surprise]:
     """Judge a step's pairs and learn from them. Pairs last seen before step `oldest` are forgotten."""
     size = pairs.keys.size
     degrees, inside = np.zeros((labels.size, 3), np.int32), np.zeros(labels.max() + 2)
@@ -63,7 +64,7 @@ def observe(past: Past, pairs: Pairs, labels: Nodes, step: int, oldest: int, pop
     active = _expect(activity, past.steps, volume, degrees, labels, nodes, by_label)
 
     habits = past.habits * RETENTION
-    ties, matches = match(past.ties, pairs.keys, step, oldest, nodes[:, _BUSY:], habits)
+    matches = table.match(pairs.keys, step, oldest, nodes[:, _BUSY:], habits)
     habit = (habits[0] + 0.5) / (habits[1] + 1)
     habit[NEW] = 0
     density = _lift(by_label[:-1], inside, size) / size
@@ -74,8 +75,8 @@ def observe(past: Past, pairs: Pairs, labels: Nodes, step: int, oldest: int, pop
     factors = (RARE_MARK * marks.sum(axis=1, keepdims=True) / marks.clip(1)).clip(1, 1 / RARE_MARK)
     surprise = Surprise(np.empty((size, 2), np.float32), *np.zeros((2, size), np.float32))
     chances = _Chances(nodes, labels, density, habit, 1 - (new + 1) / (size + 1), least, factors)
-    _judge(pairs.keys, chances, matches, classes, ties, surprise)
-    return Past(ties, activity, habits, marks, past.steps * RETENTION + 1), surprise
+    _judge(pairs.keys, chances, matches, classes, table.ties, surprise)
+    return Past(activity, habits, marks, past.steps * RETENTION + 1), surprise
 
 
 @no_alloc_kernel
@@ -169,7 +170,9 @@ def _judge(keys: Ints, chances: _Chances, matches: Matches, classes: Bytes, ties
     nodes, labels, rarity = chances.nodes, chances.labels, surprise.rarity
     for place in range(keys.size):
         key, kind, age = keys[place], matches[place]["kind"], matches[place]["age"]
-        prefetch(nodes, ends(keys[min(place + AHEAD, keys.size - 1)])[1])
+        later = ends(keys[min(place + AHEAD, keys.size - 1)])[1]
+        prefetch(nodes, later)
+        prefetch(labels, later)
         if place and keys[place - 1] == key ^ 1:
             rarity[place, 0], rarity[place, 1] = 0, rarity[place - 1, 1]
             continue

@@ -1,5 +1,6 @@
 """Each pair's own past, and how often pairs with such a past deal again."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -30,16 +31,33 @@ _QUARTERS = np.arange(4 / (1 - RETENTION) + 2).clip(4) / 4
 _FREQUENCY_CLASS = np.ceil((CLASSES - 1) * np.log(_QUARTERS) / math.log(_QUARTERS[-1])).clip(0, CLASSES - 1).astype(int)
 
 
-def match(old: Ties, keys: Ints, step: int, oldest: int, busy: Weights, habits: Floats) -> tuple[Ties, Matches]:
-    """The ties with those of a step, and without those last seen before step `oldest`.
+class TieTable:
+    """Ties in rising order of key. They are changed in place, as a copy would be a large part of all memory."""
 
-    `habits` gains the repeats and the chances to repeat, by class. `busy` has a row for each node: how busy it is,
-    and that again without one of its ties.
-    """
-    ties, matches = np.empty(old.size + keys.size + 1, TIE), np.empty(keys.size, MATCH)
-    ties = ties[: _merge(old, keys, step, step - oldest, busy, ties, habits, matches)]
-    _count_chances(ties, step, 1 + ties.size // (2 * SAMPLE), busy, habits[1])
-    return ties, matches
+    def __init__(self, ties: Ties | None = None) -> None:
+        self.ties = self._room = np.empty(0, TIE) if ties is None else ties
+
+    def match(self, keys: Ints, step: int, oldest: int, busy: Weights, habits: Floats) -> Matches:
+        """Add the ties of a step, and drop those last seen before step `oldest`.
+
+        `habits` gains the repeats and the chances to repeat, by class. `busy` has a row for each node: how busy it
+        is, and that again without one of its ties.
+        """
+        gap, needed = keys.size + 1, self.ties.size + keys.size + 1
+        if not needed <= self._room.size <= 4 * needed:
+            self._room = np.empty(needed + needed // 2, TIE)
+        old, matches = self._room[gap:needed], np.empty(keys.size, MATCH)
+        ctypes.memmove(old.ctypes.data, self.ties.ctypes.data, old.nbytes)  # so that writing never overtakes reading
+        count = _merge(_words(old), keys, step, step - oldest, _words(self._room), matches)
+        self.ties = self._room[:count]
+        _classify(self.ties, keys, step, busy, habits, matches)
+        _count_chances(self.ties, step, 1 + count // (2 * SAMPLE), busy, habits[1])
+        return matches
+
+
+def _words(ties: Ties) -> Ints:
+    """Two for each tie, which are quicker to copy than its fields. The second begins with `last`."""
+    return ties.view(np.int64).reshape(-1, 2)
 
 
 def ages_of(ties: Ties, step: int) -> NDArray[np.uint16]:
@@ -54,34 +72,37 @@ def _class_of(tie: np.void, age: int) -> int:
 
 
 @no_alloc_kernel
-def _merge(
-    old: Ties, keys: Ints, step: int, longest: int, busy: Weights, new: Ties, habits: Floats, matches: Matches
-) -> int:
-    at = count = 0
+def _merge(old: Ints, keys: Ints, step: int, longest: int, new: Ints, matches: Matches) -> int:
+    """A new tie is all zeros but for its key."""
+    one = np.uint64(1)  # unsigned places spare every look-up a test for negatives
+    at = count = one - one
     for place in range(keys.size + 1):
         key = keys[place] & ~1 if place < keys.size else PAST_ALL_KEYS
-        if place and key == keys[place - 1] & ~1:
+        while at < len(old) and old[at, 0] < key:
+            new[count, 0], new[count, 1], last = old[at, 0], old[at, 1], old[at, 1]
+            at, count = at + one, count + np.uint64((step - last) & LAST_STEP <= longest)
+        if place < keys.size:
+            if not place or key != keys[place - 1] & ~1:
+                is_known = at < len(old) and old[at, 0] == key
+                new[count, 0], new[count, 1] = key, old[at, 1] if is_known else 0
+                at, count = at + np.uint64(is_known), count + one
+            matches[place]["place"] = count - one
+    return int(count)
+
+
+@no_alloc_kernel
+def _classify(ties: Ties, keys: Ints, step: int, busy: Weights, habits: Floats, matches: Matches) -> None:
+    for place in range(keys.size):
+        if place and keys[place - 1] == keys[place] ^ 1:
             matches[place] = matches[place - 1]
             continue
-        while at < old.size and old[at]["key"] < key:
-            new[count] = old[at]
-            count += (step - old[at]["last"]) & LAST_STEP <= longest
-            at += 1
-        if place == keys.size:
-            break
-        tie, kind, age = new[count], NEW, 0
-        if at < old.size and old[at]["key"] == key:
-            new[count] = old[at]
-            age, (low, high) = (step - tie["last"]) & LAST_STEP, ends(key)
-            kind, at = _class_of(tie, age), at + 1
+        tie, kind, age = ties[matches[place]["place"]], NEW, 0
+        if tie["forward"] | tie["backward"]:
+            age, (low, high) = (step - tie["last"]) & LAST_STEP, ends(keys[place])
+            kind = _class_of(tie, age)
             habits[0, kind] += 1
             habits[1, kind] += busy[low, 1] * busy[high, 1]
-        else:
-            tie["key"], tie["forward"], tie["backward"], tie["lead"] = key, 0, 0, 0
-        tie["last"] = step & LAST_STEP
-        matches[place]["place"], matches[place]["kind"], matches[place]["age"] = count, kind, age
-        count += 1
-    return count
+        tie["last"], matches[place]["kind"], matches[place]["age"] = step & LAST_STEP, kind, age
 
 
 @no_alloc_kernel

@@ -146,7 +146,8 @@ class LastFit(msgspec.Struct):
     contrast: float
     ties: int
     restart_interval: float
-    restart_credit: int
+    restart_budget: int
+    is_overdue: bool
 
 
 class Model(msgspec.Struct):

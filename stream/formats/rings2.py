@@ -9,7 +9,7 @@ from graphtide.core.pairs import Pairs, RunningSum
 from graphtide.core.rings.chains import Links
 from graphtide.core.rings.evidence import Fit
 from graphtide.core.rings.expectation import Past
-from graphtide.core.rings.habits import TIE, Ties, ages_of
+from graphtide.core.rings.habits import TIE, Ties, TieTable, ages_of
 from graphtide.stream.codec import Part, in_blocks, joined
 from graphtide.stream.rings.history import Erasure, History
 from graphtide.stream.rings.pool import WindowPool
@@ -78,7 +78,10 @@ def store_rings(held: RingTracker) -> StoredRings:
         step=history.step,
         starts=history.starts,
         steps=[
-            (store_pairs(pairs), Part(partial(_step, step, pairs.keys, rarity, past.ties), (pairs.keys,), step))
+            (
+                store_pairs(pairs),
+                Part(partial(_step, step, pairs.keys, rarity, history.table.ties), (pairs.keys,), step),
+            )
             for step, (pairs, rarity) in steps
         ],
         erasures=list(history.erasures),
@@ -108,9 +111,15 @@ def _step(step: int, keys: Array, rarity: Array, ties: Ties) -> StoredStep:
 
 def restore_rings(stored: StoredRings) -> RingTracker:
     steps, details = tuple(restore_pairs(pairs) for pairs, _ in stored.steps), [each.make() for _, each in stored.steps]
-    past = Past(_ties(steps, details), joined(stored.activity), stored.habits, stored.marks, stored.fading_steps)
+    past = Past(joined(stored.activity), stored.habits, stored.marks, stored.fading_steps)
     history = History(
-        stored.step, stored.starts, steps, joined(stored.last_seen), past, links=Links(*stored.links.make())
+        stored.step,
+        stored.starts,
+        steps,
+        joined(stored.last_seen),
+        past,
+        TieTable(_ties(steps, details)),
+        links=Links(*stored.links.make()),
     )
     history.relink([each.rarity for each in details])
     for erasure in stored.erasures:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphtide.core.arrays import Floats, Ints, Nodes
+from graphtide.core.arrays import Floats, Nodes
 from graphtide.core.changes.detection import Past
 from graphtide.core.changes.history import DATING
 from graphtide.core.changes.scan import scatter
 from graphtide.core.changes.series import flows
-from graphtide.core.communities.model import TINY
+from graphtide.core.communities.network import TINY
 from graphtide.core.graph import only
 
 AWAKE = 0.25  # of its usual cohesion, below which a community's ties no longer speak for it
@@ -35,24 +35,23 @@ class Activity(NamedTuple):
 
     def after(self, inside: float, volume: float, is_behind: bool, clock: Clock) -> "Activity":
         """One whose rows mostly come late, and so unevenly, is granted a few steps of silence."""
-        granted = max(self.longest_silence, is_behind * DATING * (clock.now - clock.before))
-        is_awake = inside > AWAKE * self.cohesion * volume
-        return self._replace(longest_silence=granted).heard(clock) if is_awake else self
+        granted = is_behind * DATING * (clock.now - clock.before)
+        return self.heard(clock, granted) if inside > AWAKE * self.cohesion * volume else self
 
-    def heard(self, clock: Clock) -> "Activity":
-        return Activity(clock.now, max(self.longest_silence, clock.before - self.heard_at), self.cohesion)
+    def heard(self, clock: Clock, granted: float = 0.0) -> "Activity":
+        return Activity(clock.now, max(self.longest_silence, granted, clock.before - self.heard_at), self.cohesion)
 
 
 class Endings(NamedTuple):
     """By community; 0 for one that goes on."""
 
-    span: Ints
+    span: Nodes
     evidence: Floats
 
 
 def find_endings(activities: list[Activity], labels: Nodes, past: Past, now: float) -> Endings:
     """The communities whose silence is longer than any pause of theirs, and than their own burstiness explains."""
-    endings = Endings(np.zeros(len(activities), np.int64), np.zeros(len(activities)))
+    endings = Endings(np.zeros(len(activities), np.int32), np.zeros(len(activities)))
     silent = np.array([now - each.heard_at > PAUSE * each.longest_silence for each in activities], np.bool_)
     if not silent.any():
         return endings

@@ -6,9 +6,12 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.changes.detection import Changes, Past, date_births, detect, newborn
-from graphtide.core.changes.history import DATING, Segments
-from graphtide.core.communities.model import TINY, Network, count_of
-from graphtide.core.communities.proposals import falls_short, refine, with_fringe
+from graphtide.core.changes.history import DATING, Segments, spans_since
+from graphtide.core.communities.births import falls_short
+from graphtide.core.communities.model import count_of
+from graphtide.core.communities.network import TINY, Network
+from graphtide.core.communities.proposals import with_fringe
+from graphtide.core.communities.refinement import refine
 from graphtide.core.communities.restart import adopt_better, from_nothing
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, only, overlaps, per_node
@@ -31,7 +34,7 @@ DRIFT = 0.003  # the share of members that may come or move between two fits
 # A fit goes through all remembered ties, so in a large graph it waits until the steps since the last have paid for it.
 TIES_PER_STEP, TIES_PER_PAIR = 20_000, 2
 RESTART_COST = 6  # in fits
-MOST_RESTART_CREDIT = 200_000  # ties, from one fit: in a large graph a new start is also a long stall
+MOST_RESTART_BUDGET = 200_000  # ties, from one fit: in a large graph a new start is also a long stall
 LONGEST_RESTART_INTERVAL = 4.0
 
 
@@ -49,18 +52,19 @@ def memory_of(model: Model, is_lasting: bool) -> Segments:
 def is_stale(model: Model, memory: Segments, newest: Network) -> bool:
     newcomers = int(np.count_nonzero((model.membership.shares == 0) & (newest.degree > 0)))
     return (
-        newcomers > DRIFT * model.last_fit.population
+        model.last_fit.is_overdue
+        or newcomers > DRIFT * model.last_fit.population
         or _renewed(model, memory) >= model.last_fit.interval
         or not memory[0].weight
     )
 
 
-def is_affordable(model: Model) -> bool:
+def is_within_budget(model: Model) -> bool:
     stored = sum(each.evidence.size for each in model.store.segments)  # fewer, if the graph has shrunk
-    return _earned(model) >= min(model.last_fit.ties, stored)
+    return _budget(model) >= min(model.last_fit.ties, stored)
 
 
-def _earned(model: Model) -> int:
+def _budget(model: Model) -> int:
     return sum(TIES_PER_STEP + TIES_PER_PAIR * each.evidence.size for each in _unfitted(model))
 
 
@@ -73,7 +77,7 @@ def fit_frontier(model: Model, found: Findings, newest: Survey) -> Model:
     onsets = forgetting(before.onsets, found.changes, model.store)
     return model._replace(
         membership=before._replace(labels=found.labels, homes=homes, onsets=onsets),
-        last_fit=model.last_fit._replace(interval=0.0),
+        last_fit=model.last_fit._replace(is_overdue=True),
     )
 
 
@@ -88,21 +92,21 @@ def fit_memory(
     if more.span.any():
         changes, onsets = more.over(changes), forgetting(onsets, more, store)
         survey = surveyor.survey(memory, onsets, survey.labels)
-    survey, last = refine(survey, asleep), model.last_fit
+    unrefined, survey, last = survey, refine(survey, asleep), model.last_fit
     restarted_at, restart_interval = last.restarted_at, 1.0 if found.is_reshaped else last.restart_interval
-    ties, credit = (
-        survey.network.graph.weights.size // 2,
-        last.restart_credit + min(_earned(model), MOST_RESTART_CREDIT),
+    ties, budget = (
+        survey.network.edges.weights.size,
+        last.restart_budget + min(_budget(model), MOST_RESTART_BUDGET),
     )
 
     exposure = np.cumsum([0.0, *(segment.weight for segment in memory)])
-    by_node = exposure[np.minimum(store.spans(onsets), len(memory))]
+    by_node = exposure[spans_since(memory, onsets)]
     remembered = (by_node * survey.network.degree).sum() / survey.network.total  # `@` would set BLAS's threads spinning
     overdue = DATING * (store.traffic - restarted_at) / (remembered + TINY)
     if not last.window:  # this fit began from nothing itself
-        restarted_at, credit = store.traffic, MOST_RESTART_CREDIT
-    elif overdue >= restart_interval and credit >= (cost := int(restart_interval * RESTART_COST * ties)):
-        refined, restarted_at, credit = survey, store.traffic, min(credit - cost, MOST_RESTART_CREDIT)
+        restarted_at, budget = store.traffic, MOST_RESTART_BUDGET
+    elif overdue >= restart_interval and budget >= (cost := int(restart_interval * RESTART_COST * ties)):
+        refined, restarted_at, budget = survey, store.traffic, min(budget - cost, MOST_RESTART_BUDGET)
         survey, onsets = _recur(model, memory, _restart(survey, asleep), onsets, asleep, surveyor)
         restart_interval = min(2 * restart_interval, LONGEST_RESTART_INTERVAL) if survey is refined else 1.0
 
@@ -122,22 +126,23 @@ def fit_memory(
     changes = changes.over(date_births(model.membership.labels, homes, past))
     drift = _moved(model.membership.homes, homes) / (network.population + TINY)
     interval = _renewed(model, memory) * DRIFT / (drift + TINY)
+    ranked = survey if "halves" in vars(survey) or network is not unrefined.network else unrefined.like(survey.labels)
     last_fit = LastFit(
         interval=max(min(interval, 2 * last.interval, RENEWED[1]), RENEWED[0]),
         window=memory[0].first_window,
         restarted_at=restarted_at,
         population=network.population,
-        rank=max(survey.count + int(np.count_nonzero(survey.parting)), min(network.population, 1)),
+        rank=max(survey.count + int(np.count_nonzero(ranked.parting)), min(network.population, 1)),
         background=fit.background if survey.count > 1 else np.inf,
         contrast=float(1 - fit.background / max(affinity, fit.background)) if survey.count else 1.0,
         ties=ties,
         restart_interval=restart_interval,
-        restart_credit=credit,
+        restart_budget=budget,
     )
     fitted = model._replace(
         store=store._replace(breadth=breadth_of(network.degree)),
         membership=model.membership._replace(labels=survey.labels, homes=homes, onsets=onsets, shares=shares),
-        selection=_select(model, network.graph.weights.size, settings),
+        selection=_select(model, 2 * ties, settings),
         last_fit=last_fit,
     )
     return Fitted(fitted, changes, survey)

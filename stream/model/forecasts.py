@@ -67,7 +67,7 @@ def _arrivals(
 def _ramp(hits: Floats, trials: Floats, span: int, past: Past) -> int:
     """The segments of a rise in several steps, of which the clearest was `span` ago. 0 for one abrupt step."""
     later, earlier = (
-        find_rises(hits[part], trials[part], np.array([len(hits[part])]), past.dispersion)
+        find_rises(hits[part], trials[part], np.array([len(hits[part])], np.int32), past.dispersion)
         for part in (slice(span), slice(span, None))
     )
     goes_on, began_earlier = (steps.evidence.item() > past.threshold / DATING for steps in (later, earlier))

@@ -1,5 +1,6 @@
 """Who is who: stable ids for the communities, and the transitions between one partition and the next."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class Transition(NamedTuple):
         return self.kind in ("growth", "contraction")
 
 
+@lru_cache(1 << 16)  # it is asked for once for each node that moves
 def community_name(identity: int) -> str:
     return f"c{identity}"
 
@@ -78,7 +80,7 @@ class Lineage(NamedTuple):
 
     def with_fit(self, fit: Fit) -> "Lineage":
         living = (
-            each._replace(activity=each.activity._replace(cohesion=cohesion), confidence=confidence)
+            Community(each.id, each.members, Activity(*each.activity[:2], cohesion), confidence)
             for each, cohesion, confidence in zip(
                 self.living, fit.cohesion.tolist(), fit.confidence.tolist(), strict=True
             )

@@ -6,8 +6,9 @@ import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Nodes
 from graphtide.core.changes.detection import Changes, Past, detect
-from graphtide.core.changes.history import Segments, Weighting, recall
-from graphtide.core.communities.model import TINY, Network
+from graphtide.core.changes.history import Segments, Weighting
+from graphtide.core.changes.recall import recall
+from graphtide.core.communities.network import TINY, Network
 from graphtide.core.communities.survey import Criteria, Survey
 from graphtide.core.graph import NOWHERE
 from graphtide.stream.model.selection import RESOLUTION, Setting
@@ -52,7 +53,7 @@ class Surveyor(NamedTuple):
         return cls(setting.weighting, Criteria(resolution, settings.min_size, margin, background))
 
     def survey(self, segments: Segments, onsets: Nodes, labels: Nodes) -> Survey:
-        network = Network.of(recall(segments, onsets, self.weighting))
+        network = Network.of(recall(segments, onsets, self.weighting), onsets.size)
         return Survey(network, labels, self.criteria, seed=segments[0].first_window << 20)
 
 
@@ -68,6 +69,8 @@ def due_spans(store: Store) -> list[int]:
 
 
 def forgetting(onsets: Nodes, changes: Changes, store: Store) -> Nodes:
+    if not changes.span.any():
+        return onsets
     firsts = np.array([0, *(segment.first_window for segment in store.segments)], np.int32)
     return np.maximum(onsets, firsts[changes.span])
 

@@ -7,7 +7,8 @@ import numpy as np
 from graphtide.core.arrays import Bools, Nodes
 from graphtide.core.changes.history import Segments
 from graphtide.core.changes.series import flows
-from graphtide.core.communities.model import TINY, count_of
+from graphtide.core.communities.model import count_of
+from graphtide.core.communities.network import TINY
 from graphtide.core.graph import NOWHERE, overlaps, totals
 
 PAST_PARTITIONS = 24  # two to a phase: as it began and as it ended

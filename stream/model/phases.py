@@ -11,7 +11,8 @@ from graphtide.core.changes.detection import Changes, Past
 from graphtide.core.changes.history import DATING
 from graphtide.core.changes.rank import Difference, difference
 from graphtide.core.changes.series import block_tables
-from graphtide.core.communities.model import TINY, count_of
+from graphtide.core.communities.model import count_of
+from graphtide.core.communities.network import TINY
 from graphtide.core.graph import NOWHERE, per_node
 from graphtide.stream.model.membership import SPANS
 from graphtide.stream.model.quantiles import Recent, quantile, with_value

@@ -10,7 +10,7 @@ from graphtide.core.arrays import Floats, Nodes
 from graphtide.core.boundaries import diffusion
 from graphtide.core.boundaries.local import Boundary, evolve, measure
 from graphtide.core.boundaries.spreading import Local, Sparse
-from graphtide.core.communities.model import Network
+from graphtide.core.communities.network import Network
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, among, group, totals, united
 

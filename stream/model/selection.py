@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Floats, Nodes
-from graphtide.core.changes.history import EVIDENCE_POWER, Segments, Weighting, recall
-from graphtide.core.communities.model import TINY, Network, count_of, fit
+from graphtide.core.changes.history import EVIDENCE_POWER, Segments, Weighting
+from graphtide.core.changes.recall import recall
+from graphtide.core.communities.model import count_of, fit
+from graphtide.core.communities.network import TINY, Network
 from graphtide.stream.model.quantiles import RECENT
 
 LADDERS = (
@@ -51,7 +53,7 @@ class Selection(NamedTuple):
     setting: Setting = Setting()
     records: Floats = np.zeros((2 * len(LADDERS), 3))  # by rival: decayed sums of 1, its lead and the square of that
     refits: int = 0
-    credit: float = 0.0  # trials that are owed
+    credit: float = 0.0  # trials that are due
 
 
 def predictive_gain(labels: Nodes, held_out: Network) -> float:
@@ -83,7 +85,8 @@ def select(
     if credit < len(rivals) or not rivals:
         return selection._replace(refits=refits + 1, credit=min(credit, len(records)))
     labels = refit(setting)
-    target = Network.of(recall(held_out, np.zeros(labels.size, np.int32), Weighting(EVIDENCE_POWER, EVIDENCE_POWER)))
+    edges = recall(held_out, np.zeros(labels.size, np.int32), Weighting(EVIDENCE_POWER, EVIDENCE_POWER))
+    target = Network.of(edges, labels.size)
     incumbent, records = predictive_gain(labels, target), records.copy()
     for number, rival in rivals:
         gain = predictive_gain(refit(rival), target)

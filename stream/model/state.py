@@ -36,7 +36,8 @@ class LastFit(NamedTuple):
     contrast: float = 1.0  # how far communities stand out: 1 − background / affinity
     ties: int = 0
     restart_interval: float = 1.0  # grows while new starts bring nothing
-    restart_credit: int = 0  # ties that new starts may go through
+    restart_budget: int = 0  # ties that new starts may go through
+    is_overdue: bool = False  # the next was called for, and waits for its budget
 
 
 class Model(NamedTuple):

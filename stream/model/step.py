@@ -6,15 +6,15 @@ import numpy as np
 
 from graphtide.core.arrays import Nodes
 from graphtide.core.changes.detection import Changes, Past
-from graphtide.core.changes.history import Segment
+from graphtide.core.changes.history import Segment, spans_since
 from graphtide.core.changes.series import flows
-from graphtide.core.communities.model import TINY
+from graphtide.core.communities.network import TINY
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, compact, per_node, totals
 from graphtide.stream.model.activity import GONE, Clock, find_endings
-from graphtide.stream.model.fitting import fit_frontier, fit_memory, is_affordable, is_stale, memory_of
+from graphtide.stream.model.fitting import fit_frontier, fit_memory, is_stale, is_within_budget, memory_of
 from graphtide.stream.model.forecasts import Forecast, find_forecasts
-from graphtide.stream.model.lineage import Transition, succeed
+from graphtide.stream.model.lineage import Community, Transition, succeed
 from graphtide.stream.model.membership import SPANS, THRESHOLD, Findings, Surveyor, due_spans, find_changes
 from graphtide.stream.model.phases import Comparison, Verdict, judge
 from graphtide.stream.model.quantiles import with_value
@@ -41,14 +41,14 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
         store.segments[0].weight + TINY
     )
     threshold = THRESHOLD * max(2 * model.detector.burstiness, 1.0) / settings.sensitivity
-    past = Past(store.segments, store.spans(before.onsets), unit * newest.rates.dispersion, threshold)
+    past = Past(store.segments, spans_since(store.segments, before.onsets), unit * newest.rates.dispersion, threshold)
     clock = Clock(store.traffic - store.segments[0].weight, store.traffic)
     model, spans = _hear(model, newest, late, unit, clock, is_lasting), due_spans(store)
 
     found = _with_endings(find_changes(store, before, newest, spans, past, surveyor), model, past)
     changes, survey, memory = found.changes, None, memory_of(model, is_lasting)
     is_due = changes.span.any() or is_stale(model, memory, newest.network)
-    if must_fit or found.is_reshaped or (is_due and is_affordable(model)):
+    if must_fit or found.is_reshaped or (is_due and is_within_budget(model)):
         is_silent = np.array(
             [each.activity.heard_at < clock.now and not is_lasting for each in model.lineage.living], np.bool_
         )
@@ -67,7 +67,7 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     standing = [each for each in model.forecasts if each.expires_at > end and reshaped.isdisjoint(each.communities)]
     forecasts: list[Forecast] = []
     for recent in () if reshaped else found.surveys:
-        for forecast in find_forecasts(recent.of(after), lineage.ids, past, end):
+        for forecast in find_forecasts(recent.like(after), lineage.ids, past, end):
             if all(forecast.communities != other.communities for other in standing + forecasts):
                 forecasts.append(forecast)
 
@@ -89,7 +89,8 @@ def _hear(model: Model, newest: Survey, late: Segment, unit: float, clock: Clock
         inner[2 * inner < unit * totals(membership.labels, len(living))] = 0
     heard = zip(living, inner.tolist(), volume.tolist(), is_behind.tolist(), strict=True)
     living = tuple(
-        each._replace(activity=each.activity.after(inside, ends, behind, clock)) for each, inside, ends, behind in heard
+        Community(each.id, each.members, each.activity.after(inside, ends, behind, clock), each.confidence)
+        for each, inside, ends, behind in heard
     )
     # A member is expected to keep its share of its community's ties, so it is not absent while that is inactive.
     pace = volume / unit / (totals(membership.labels, len(living), membership.shares) + TINY)

@@ -50,10 +50,6 @@ class Store(NamedTuple):
     def covering(self, ties_per_node: float) -> tuple[Segment, ...]:
         return self.segments[: covering(self.segments, self.weight_of(ties_per_node))]
 
-    def spans(self, onsets: Nodes) -> Ints:
-        """How many segments each node has had since its onset."""
-        return np.searchsorted([-segment.first_window for segment in self.segments], -onsets, side="right")
-
     def pooled(self, pairs: Pairs, window: int, start: int) -> "Store":
         pool = self.pool if self.pool.pairs.size else Pool(RunningSum(), window, start, self.pool.late)
         return Store(self.segments, pool.plus(pairs), self.traffic, self.breadth)
@@ -108,9 +104,9 @@ class Store(NamedTuple):
         """Compacted, and cut to this look-back and the budget. Enough segments to date a change by always stay."""
         segments = compacted(self.segments)
         sizes = np.cumsum([segment.pairs.keys.size for segment in segments])
-        affordable = int(sizes.searchsorted(max(PAIR_BUDGET, min(PAIRS_PER_NODE * self.breadth, MOST_PAIRS))))
+        within_budget = int(sizes.searchsorted(max(PAIR_BUDGET, min(PAIRS_PER_NODE * self.breadth, MOST_PAIRS))))
         wanted = max(covering(segments, self.weight_of(ties_per_node)), 3 * DATING)
-        return self._replace(segments=tuple(segments[: max(min(wanted, affordable), DATING)]))
+        return self._replace(segments=tuple(segments[: max(min(wanted, within_budget), DATING)]))
 
     def mentioned(self, nodes: int) -> Bools:
         found = np.zeros(nodes, np.bool_)

@@ -12,6 +12,7 @@ from graphtide.core.pairs import Pairs, renumbered
 from graphtide.core.rings.chains import Links
 from graphtide.core.rings.evidence import Span
 from graphtide.core.rings.expectation import NO_PAST, Past, observe
+from graphtide.core.rings.habits import TieTable
 from graphtide.core.rings.log import Log, among
 
 LONGEST_RING = 128  # steps. Twice as many are kept, so that a ring has a past of its own length
@@ -36,6 +37,7 @@ class History:
     steps: tuple[Pairs, ...] = ()
     last_seen: Nodes = field(default_factory=lambda: np.empty(0, np.int32))
     past: Past = NO_PAST
+    table: TieTable = field(default_factory=TieTable)
     erasures: tuple[Erasure, ...] = ()
     links: Links = field(default_factory=Links)
     log: Log = field(default_factory=Log.empty)
@@ -71,7 +73,7 @@ class History:
         self.sizes, self.starts = sizes[-kept:], np.append(self.starts, start)[-kept:]
         self.steps = (*self.steps, pairs)[-kept:]
         self.erasures = tuple(each for each in self.erasures if each.step >= self.oldest)
-        self.past, surprise = observe(self.past, pairs, labels, self.step, self.oldest, self.population)
+        self.past, surprise = observe(self.past, self.table, pairs, labels, self.step, self.oldest, self.population)
         if self.step >= WARM_UP:
             ties = (self.past.activity[:, 0] + self.past.activity[:, 1]) * (LONGEST_RING / self.past.steps)
             self.links = self.links.after(pairs.keys, surprise.marks, ties, self.step, self.oldest)
@@ -104,9 +106,9 @@ class History:
         ]
 
     def renumber(self, new_number: Nodes) -> None:
-        kept, ties = new_number[: self.last_seen.size] != NOWHERE, self.past.ties.copy()
+        kept, ties = new_number[: self.last_seen.size] != NOWHERE, self.table.ties
         ties["key"] = renumbered(ties["key"], new_number)
-        self.past = self.past._replace(ties=ties, activity=self.past.activity[kept])
+        self.past = self.past._replace(activity=self.past.activity[kept])
         self.steps = tuple(pairs.renumbered(new_number) for pairs in self.steps)
         self.erasures = tuple(each._replace(members=new_number[each.members]) for each in self.erasures)
         self.last_seen, self.links = (

@@ -93,7 +93,7 @@ class RingTracker:
         history = self.history
         pooled = sum(column.nbytes for part in (*self.waiting.pairs.parts, *history.steps) for column in part)
         of_nodes = history.past.activity.nbytes + history.log.newest.nbytes + history.last_seen.nbytes
-        return history.log.entries.nbytes + history.past.ties.nbytes + of_nodes + pooled
+        return history.log.entries.nbytes + history.table.ties.nbytes + of_nodes + pooled
 
     def members(self) -> dict[str, Nodes]:
         """Of each open ring, by id, in rising order."""
@@ -197,7 +197,9 @@ class RingTracker:
 def _best_leads(pairs: Pairs, leads: Weights, owner: Nodes) -> Nodes:
     """Rows of a source and a target, for the best leads that are not inside an open ring."""
     count = min(leads.size, LEADS + int(np.count_nonzero(owner != OUTSIDE)) ** 2 // 2)
-    best = np.flatnonzero(leads >= max(np.partition(leads, -count)[-count], np.float32(1e-6)))
+    width = max(leads.size // (16 * count), 1)  # the best of each group of so many are a bound that is quick to find
+    tops = leads[: leads.size // width * width].reshape(width, -1).max(axis=0)
+    best = np.flatnonzero(leads >= max(np.sort(tops)[-count], np.float32(1e-6)))
     ends = np.stack(directed_ends(pairs.keys[best[np.argsort(-leads[best], kind="stable")]]), axis=1)
     owners = owner[ends]
     free: Nodes = ends[(owners[:, 0] == OUTSIDE) | (owners[:, 0] != owners[:, 1])][:LEADS]

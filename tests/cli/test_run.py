@@ -275,6 +275,11 @@ def test_a_plain_run_imports_nothing_that_it_does_not_use(path):
     assert "scipy.linalg" not in again  # which numba's compiler brings
 
 
+def test_the_engine_is_not_imported_before_the_files_are_looked_over():
+    script = "import sys, graphtide.cli.run_start; print(*sys.modules)"
+    assert "numba" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
 def test_the_first_run_says_that_it_is_compiling(path, tmp_path):
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "empty")}
     with subprocess.Popen([*COMMAND, path, "--window=1h"], env=variables, stderr=subprocess.PIPE, text=True) as process:

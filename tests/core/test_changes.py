@@ -1,13 +1,15 @@
 """Pairs, segments and the scans over them, held against plain references."""
 
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphtide.core.changes.history import Segment, Weighting, compacted, recall
+from graphtide.core.changes import recall
+from graphtide.core.changes.history import Segment, Weighting, compacted
 from graphtide.core.changes.rank import difference
 from graphtide.core.changes.scan import find_rises
 from graphtide.core.changes.series import block_tables, flows
@@ -50,9 +52,9 @@ def test_any_events_sum_by_directed_pair_to_the_same_bits_in_any_order(random, c
 
 
 @examples(30)
-@given(chances, st.integers(1, 5))
-def test_any_recalled_tie_is_its_concave_sum_since_the_later_onset(random, count):
-    segments, onsets = draw_segments(random, count), random.integers(0, count + 2, NODES, np.int32)
+@given(chances, st.integers(1, 5), st.sampled_from([1000, 20, 1]), st.booleans())
+def test_any_recalled_tie_is_its_concave_sum_since_the_later_onset(random, count, block, has_onsets):
+    segments, onsets = draw_segments(random, count), random.integers(0, 1 + has_onsets * (count + 1), NODES, np.int32)
     later = np.maximum.outer(onsets, onsets)
     counts, amounts, exposure = (
         sum(value(each) * (each.first_window >= later) for each in segments)
@@ -64,7 +66,8 @@ def test_any_recalled_tie_is_its_concave_sum_since_the_later_onset(random, count
     )
     rate = counts * sum(each.weight for each in segments) / np.maximum(exposure, 1e-9)
     expected = rate**0.5 * (amounts / np.maximum(counts, 1) / segments[0].typical_amount) ** 0.25
-    assert dense(recall(segments, onsets, Weighting(0.5, 0.25))) == pytest.approx(expected, rel=1e-4)
+    with patch.object(recall, "BLOCK", block):
+        assert dense(recall.recall(segments, onsets, Weighting(0.5, 0.25)), NODES) == pytest.approx(expected, rel=1e-4)
 
 
 def test_compacting_loses_nothing_and_keeps_the_log_of_the_steps():

@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given
 from scipy.special import rel_entr
 
-from graphtide.core.communities.louvain import louvain
-from graphtide.core.communities.model import Network, divergence, fit
+from graphtide.core.communities.louvain import Louvain
+from graphtide.core.communities.model import dispersion_of, divergence, fit
 from graphtide.core.communities.moves import Inertia
-from graphtide.core.communities.proposals import refine
 from graphtide.core.communities.rank import find_cuts
+from graphtide.core.communities.refinement import refine
 from graphtide.core.communities.restart import adopt_better, from_nothing
 from graphtide.core.communities.survey import Criteria, Survey
 from graphtide.core.graph import NOWHERE
-from support.graphs import blocks, indicator, labelled_graphs, sparse
+from support.graphs import blocks, indicator, labelled_graphs, network_of
 from support.scenes import examples
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def survey_of(matrix, labels=None, resolution=1.5):
     labels = np.full(len(matrix), NOWHERE) if labels is None else labels
-    return Survey(Network.of(sparse(matrix)), labels.astype(np.int32), Criteria(resolution, 5, 3.0), seed=0)
+    return Survey(network_of(matrix), labels.astype(np.int32), Criteria(resolution, 5, 3.0), seed=0)
 
 
 def sets(labels):
@@ -40,7 +40,7 @@ def test_divergence_is_relative_entropy():
 def test_any_fit_has_the_sums_of_its_blocks(case):
     matrix, labels, count = case
     found, members, degree = (
-        fit(Network.of(sparse(matrix)), labels, count),
+        fit(network_of(matrix), labels, count),
         indicator(labels, count),
         matrix.sum(axis=1),
     )
@@ -52,6 +52,23 @@ def test_any_fit_has_the_sums_of_its_blocks(case):
     assert found.between_chance == pytest.approx(chance.sum() - found.chance.sum(), abs=1e-6)
     assert (found.gain >= 0).all()
     assert ((found.confidence >= 0) & (found.confidence < 1)).all()
+
+
+@examples(40)
+@given(labelled_graphs())
+def test_any_fit_has_the_dispersion_of_its_rows_and_the_same_among_its_members_alone(case):
+    matrix, labels, count = case
+    network, degree, is_member = network_of(matrix), matrix.sum(axis=1), labels == 0
+    whole, alone = fit(network, labels, count), network.among(np.flatnonzero(is_member).astype(np.int32))
+    assert np.ravel(fit(alone, labels[is_member], 1)[:8]) == pytest.approx([column[0] for column in whole[:8]])
+    assert whole.ties[0] == np.count_nonzero(matrix[is_member][:, is_member]) / 2
+    if whole.volume[0]:
+        chance = (np.outer(degree, degree) * (1 - np.eye(len(matrix))))[is_member]
+        rows, loopless = matrix[is_member], 1 - degree @ degree / degree.sum() ** 2
+        inside, fitted = chance[:, is_member].sum(), 0.0
+        for side, due in ((is_member, inside), (~is_member, rows.sum() * degree.sum() * loopless - inside)):
+            fitted += (rows * chance)[:, side].sum() * rows[:, side].sum() / max(due, 1e-9)
+        assert whole.dispersion[0] == pytest.approx(dispersion_of((rows**2).sum(), fitted, rows.sum()))
 
 
 def test_dispersion_is_one_for_counts_and_follows_their_unit():
@@ -70,14 +87,36 @@ def test_relaxing_repairs_a_damaged_partition():
 
 def test_louvain_finds_planted_blocks_among_the_nodes_that_it_is_given():
     matrix, truth = blocks([30] * 4, 0.5, 0.01)
-    found = louvain(Network.of(sparse(matrix)), truth > 0, 1.0)
+    found = Louvain(network_of(matrix), truth > 0).groups(1.0)
     assert sets(found) == sets(np.where(truth > 0, truth, NOWHERE))
+
+
+def test_louvain_keeps_only_the_levels_that_a_new_resolution_would_make_too():
+    ring = nx.to_numpy_array(nx.ring_of_cliques(300, 5))
+    louvain, cliques = Louvain(network_of(ring), np.ones(1500, np.bool_)), sets(np.arange(1500) // 5)
+    assert len(sets(louvain.groups(1.0))) < 150
+    assert sets(louvain.groups(20.0)) == cliques
+
+
+def test_a_survey_stands_for_another_only_while_every_community_is_nearly_the_same():
+    matrix, truth = blocks([100, 100, 20], 0.4, 0.02)
+    survey, nodes = survey_of(matrix, truth), np.arange(220)
+    assert survey.like(np.where(nodes < 3, np.int32(1), truth)) is survey
+    assert survey.like(np.where(nodes < 3, np.int32(2), truth)) is not survey
+
+
+def test_a_polished_cut_has_no_node_that_would_rather_change_sides():
+    matrix, _ = blocks([80, 80], 0.1, 0.03)
+    signs, degree = 2.0 * survey_of(matrix, np.zeros(160)).halves.labels - 1, matrix.sum(axis=1)
+    surplus = (matrix - np.outer(degree, degree) / degree.sum()) * (1 - np.eye(160))
+    assert abs(signs.sum()) < 40 and (signs * (surplus @ signs) > -1e-4).all()
 
 
 @pytest.mark.parametrize("sizes", [[20, 20], [12, 40], [150, 150]])
 def test_the_eigenvalue_is_that_of_the_bethe_hessian_and_its_cut_the_planted_one(sizes):
     matrix, truth = blocks(sizes, 8 / min(sizes), 0.3 / max(sizes))
-    cuts = find_cuts(Network.of(sparse(matrix)), np.zeros(len(matrix), np.int32), 1, 5, seed=0)
+    whole = survey_of(matrix, np.zeros(len(matrix)))
+    cuts = find_cuts(whole.network, whole.labels, whole.model, 5, seed=0)
     degree = matrix.sum(axis=1)
     expected = np.outer(degree, degree) / degree.sum()
     unit = (matrix * (matrix - expected)).sum() / matrix.sum()

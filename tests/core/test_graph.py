@@ -4,8 +4,9 @@ import numpy as np
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
-from graphtide.core.graph import NOWHERE, contract, group, per_node, totals
-from support.graphs import dense, indicator, labelled_graphs, sparse
+from graphtide.core.edges import contract, rows_of
+from graphtide.core.graph import NOWHERE, group, per_node, totals
+from support.graphs import dense, edges_of, indicator, labelled_graphs
 from support.scenes import examples
 
 
@@ -14,9 +15,8 @@ from support.scenes import examples
 def test_any_contraction_is_the_product_with_the_indicator(case):
     matrix, labels, count = case
     members = indicator(labels, count)
-    small, expected = contract(sparse(matrix), labels, count), members.T @ matrix @ members
-    assert_array_equal(dense(small), expected)
-    assert small.weights.size == np.count_nonzero(expected)
+    small, expected = contract(edges_of(matrix), labels, count), members.T @ matrix @ members
+    assert_array_equal(dense(small, count), expected * (1 - np.eye(count)))
 
 
 @examples(50)
@@ -36,9 +36,9 @@ def test_any_labels_are_summed_grouped_and_spread(case):
 @given(labelled_graphs())
 def test_any_nodes_ties_are_their_rows(case):
     matrix, labels, _ = case
-    graph, nodes = sparse(matrix), np.flatnonzero(labels == 0)[::-1]
+    graph, nodes = rows_of(edges_of(matrix), labels == 0), np.flatnonzero(labels == 0)[::-1]
     owner, ties = graph.ties_of(nodes)
     found = np.zeros((nodes.size, len(matrix)))
     np.add.at(found, (owner, graph.neighbours[ties]), graph.weights[ties])
     assert_array_equal(found, matrix[nodes])
-    assert_array_equal(graph.sources, np.nonzero(matrix)[0])
+    assert graph.weights.size == ties.size

@@ -7,14 +7,13 @@ from scipy.sparse import csr_array
 from graphtide.core.boundaries import diffusion, local
 from graphtide.core.boundaries.derivatives import node_derivatives
 from graphtide.core.boundaries.spreading import Local
-from graphtide.core.communities.model import Network
-from support.graphs import sparse
+from support.graphs import network_of
 
 FIRST = np.arange(20, dtype=np.int32)
 
 
 def local_of(matrix):
-    return Local.of(Network.of(sparse(matrix)))
+    return Local.of(network_of(matrix))
 
 
 def two_groups(seed, inside=0.6, between=0.1):

@@ -140,6 +140,12 @@ def test_part_of_a_ring_as_a_seed_set_finds_the_rest_and_ranks_it_first():
     assert set([event for event in events if event.type == "seed.change"][-1].closest[:3]) == set(SIX[3:])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_clique_in_random_traffic_makes_no_community_of_the_crowd_around_it(seed):
+    events, _ = by_day(with_clique(SIX, range(10), length=15, inside=0, seed=seed))
+    assert [event.size for event in events if event.type == "community.birth" and event.size > 10] == []
+
+
 @either_way
 def test_a_seed_in_random_traffic_has_no_community_once_its_clique_has_died(only_seeds):
     stream = with_clique(SIX, range(10), length=60, inside=0)

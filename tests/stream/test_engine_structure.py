@@ -56,7 +56,9 @@ def test_without_the_rank_a_community_that_parts_is_not_seen_to(monkeypatch):
     stream = play((12, [A + B, C, D]), (3, [A, B, C, D]))
     assert Run(stream).groups() == as_groups(A, B, C, D)
     monkeypatch.setattr(
-        survey, "find_cuts", lambda _, labels, count, *rest: Cuts(np.zeros(count), np.zeros(labels.size, np.bool_))
+        survey,
+        "find_cuts",
+        lambda _, labels, model, *rest: Cuts(np.zeros_like(model.size), np.zeros(labels.size, np.bool_)),
     )
     assert Run(stream).groups() == as_groups(A + B, C, D)
 

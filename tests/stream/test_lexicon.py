@@ -36,7 +36,7 @@ def test_any_strings_are_numbered_in_order_of_first_sight(batches, asked):
         assert firsts.tolist() == [texts.index(text) for text in list(expected)[known:]]
     assert lexicon.find(asked).tolist() == [expected.get(text, NOWHERE) for text in asked]
     assert len(lexicon) == len(expected)
-    assert longest(asked) == max((len(text.encode()) for text in asked), default=0)
+    assert longest(asked) == max([12, *(len(text.encode()) for text in asked)])
 
 
 @pytest.mark.parametrize("prefix", ["", "account/2026/", "x" * 5000])

@@ -117,7 +117,7 @@ def test_a_stored_stage_goes_on_as_it_would_have(period):
 
     (straight, moves), (restored, again) = moves_of(plan), moves_of(plan, stored)
     assert len(moves) > 1 and again == moves
-    assert restored.history.past.ties.tobytes() == straight.history.past.ties.tobytes()
+    assert restored.history.table.ties.tobytes() == straight.history.table.ties.tobytes()
     assert np.array_equal(*(np.concatenate(each.history.rarities()) for each in (restored, straight)))
 
 

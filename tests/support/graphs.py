@@ -2,18 +2,27 @@
 
 import numpy as np
 from hypothesis import strategies as st
-from scipy.sparse import csr_array
 
-from graphtide.core.graph import NOWHERE, Graph
-
-
-def sparse(matrix):
-    return Graph.of(csr_array(matrix))
+from graphtide.core.communities.network import Network
+from graphtide.core.edges import EdgeList
+from graphtide.core.graph import NOWHERE
 
 
-def dense(graph):
-    size = graph.starts.size - 1
-    return csr_array((graph.weights.astype(float), graph.neighbours, graph.starts), shape=(size, size)).toarray()
+def edges_of(matrix):
+    lows, highs = np.nonzero(np.triu(matrix))
+    return EdgeList(lows.astype(np.uint32), highs.astype(np.uint32), matrix[lows, highs].astype(np.float32))
+
+
+def network_of(matrix):
+    return Network.of(edges_of(matrix), len(matrix))
+
+
+def dense(edges, size):
+    """It fails unless each tie comes once, with its lower end first."""
+    matrix = np.zeros((size, size))
+    matrix[edges.lows, edges.highs] = edges.weights
+    assert np.count_nonzero(np.triu(matrix, 1)) == edges.weights.size
+    return matrix + matrix.T
 
 
 def indicator(labels, count):

@@ -12,9 +12,9 @@ DAY = 24 * HOUR
 SIX = [f"t{town}07" for town in range(6)]
 
 
-def with_clique(members, days, *, length=30, inside=0.8):
+def with_clique(members, days, *, length=30, inside=0.8, seed=0):
     """One batch a day. The members all contact each other on the given days."""
-    random, accounts = np.random.default_rng(0), np.arange(1000)
+    random, accounts = np.random.default_rng(seed), np.arange(1000)
     for day in range(length):
         near, far = accounts // 100 * 100 + random.integers(0, 100, 1000), random.integers(0, 1000, 1000)
         targets = np.where(random.random(1000) < inside, near, far)

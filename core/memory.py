@@ -1,4 +1,4 @@
-"""A hint by which a kernel's look-ups in a large array wait for memory side by side, and not one after another."""
+"""Ways to reach memory that numba lacks."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ CACHED_NODES = 200_000  # up to which an array by node is near at hand anyway
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Of `array[index]`, which need not exist."""
+    """Of `array[index]`, which need not exist, so that look-ups in a large array wait for memory side by side."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         held = context.make_array(array)(context, builder, arguments[0])
@@ -27,3 +27,13 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         builder.call(hint, [address, word(0), word(3), word(1)])  # to read, into every level of the data cache
 
     return types.void(array, index), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def word_at(typing: Any, address: Any) -> Any:
+    """The eight bytes at an address, which need not be aligned."""
+
+    def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], arguments[0].type.as_pointer()), align=1)
+
+    return types.int64(types.int64), load
