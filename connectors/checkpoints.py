@@ -16,6 +16,7 @@ import msgspec
 from graphtide.connectors.outputs import Extent, StoreUnavailableError, lock
 from graphtide.connectors.storage import Folder
 from graphtide.core.errors import InputError
+from graphtide.stream.codec import Parts
 
 VERSION = 2
 SMALLEST_PACK = 1 << 16  # bytes. Fewer are written into the checkpoint itself, each time
@@ -25,7 +26,6 @@ _HEADER = struct.Struct(f">{len(_MAGIC)}s32s")  # then the version and the body,
 _NAME = re.compile(r"(\d{12})-[0-9a-f]{16}\.(checkpoint|pack|partial)")
 
 
-Parts = dict[bytes, bytes]
 Packs = dict[str, dict[bytes, int]]  # by name, the size of each part
 Content = TypeVar("Content")
 

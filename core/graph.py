@@ -76,9 +76,17 @@ def per_node(values: NDArray[Value], labels: Nodes, elsewhere: float) -> NDArray
     return padded.take(labels)
 
 
+def numbered(wanted: Bools) -> Nodes:
+    """From 0 in their order, and NOWHERE for the others."""
+    numbers, (places,) = np.empty(wanted.size, np.int32), wanted.nonzero()
+    numbers.fill(NOWHERE)
+    numbers[places] = np.arange(places.size)
+    return numbers
+
+
 def only(labels: Nodes, wanted: Bools) -> Nodes:
     """The `wanted` labels numbered from 0 in their order, and NOWHERE for the others."""
-    return per_node(np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32), labels, NOWHERE)
+    return per_node(numbered(wanted), labels, NOWHERE)
 
 
 def compact(labels: Nodes) -> tuple[Nodes, int]:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from graphtide.core.changes.history import DATING, EVIDENCE_POWER, Segment
-from graphtide.core.graph import NOWHERE
+from graphtide.core.graph import numbered
 from graphtide.core.pairs import NO_PAIRS, mark_ends
 from graphtide.core.parallel import beside
 from graphtide.core.rings.boundary import LARGEST
@@ -15,7 +16,6 @@ from graphtide.stream.codec import Packed, Packer, Unpacker
 from graphtide.stream.events import AnyEvent
 from graphtide.stream.formats import decode_engine, format2
 from graphtide.stream.journal import Limits
-from graphtide.stream.lasting import as_pairs
 from graphtide.stream.listing import Listing
 from graphtide.stream.model import frontier, seeds
 from graphtide.stream.model.community_graph import speed
@@ -43,6 +43,11 @@ WORTH_DROPPING = 0.1  # of the names, as all that is stored must be renumbered
 # glibc hands freed memory back, at a page fault for each 4 kB that the next window needs again, until it has once freed
 # a block this large.
 np.empty(31 << 20, np.uint8)
+
+
+class _DueStep(NamedTuple):
+    late: Segment  # what came for earlier steps since the last
+    is_lasting: bool  # whether most of its ties are
 
 
 @dataclass
@@ -150,14 +155,14 @@ class Engine:
         """Let the communities, the rings and the seeds each take a step, if theirs is due. None if none is."""
         state, settings = self.state, self.settings
         must_fit = {seed.name for seed in settings.seeds} != state.followed.keys()
-        late, is_lasting = self._store(window, snapshot, must_fit)
+        due = self._store(window, snapshot, must_fit)
         dealings = state.rings.pool(snapshot.interactions.plus(snapshot.added), window.start, window.end)
-        if not (late or dealings):
+        if not (due or dealings):
             return None
         before = state.model
         scan = partial(state.rings.scan, dealings, before.membership.homes, settings.sensitivity)
-        with beside(scan, bool(late and dealings and dealings.keys.size >= PAIRS_FOR_A_THREAD)) as scanned:
-            taken = late and step(before, late, window.end, settings, is_lasting, must_fit)
+        with beside(scan, bool(due and dealings and dealings.keys.size >= PAIRS_FOR_A_THREAD)) as scanned:
+            taken = due and step(before, due.late, window.end, settings, due.is_lasting, must_fit)
             model = taken.model if taken else before
             ring_moves = state.rings.conclude(scanned(), model.membership.labels, partial(model.changed_since, LARGEST))
         builder = EventBuilder(self.graph, window, state.windows, state.names, model.membership.shares)
@@ -166,13 +171,13 @@ class Engine:
                 builder.transition(transition, taken, before)
             for forecast in taken.forecasts:
                 builder.forecast(forecast)
-        self._follow_groups(ring_moves, model, taken or None, builder)
+        self._follow_groups(ring_moves, model, taken, builder)
         if taken:
             self._end_step(before, taken, builder)
         return tuple(builder.events)
 
-    def _store(self, window: Window, snapshot: Snapshot, must_step: bool) -> tuple[Segment | None, bool]:
-        """File the snapshot. If that makes a step, return what came late for earlier ones, and if most of it lasts."""
+    def _store(self, window: Window, snapshot: Snapshot, must_step: bool) -> _DueStep | None:
+        """File the snapshot, which may complete a step."""
         state, model = self.state, self.state.model
         amount_power = min(model.selection.setting.value(AMOUNT_POWER), EVIDENCE_POWER)
         store = model.store.with_late(*snapshot.late, amount_power) if snapshot.late else model.store
@@ -183,17 +188,17 @@ class Engine:
         store = store.pooled(snapshot.interactions, state.windows, window.start)
         if is_lasting and not must_step and self._may_wait(waiting := model._replace(store=store)):
             state.model = waiting
-            return None, is_lasting
+            return None
         if stood.settled.keys.size or state.lasting.changes.keys.size:
             if is_lasting:
-                store = store.with_unchanged(as_pairs(stood.settled), state.windows, amount_power)
+                store = store.with_unchanged(stood.settled, state.windows, amount_power)
                 store = store._replace(pool=store.pool._replace(first_window=state.windows, start=window.start))
             state.lasting = state.lasting.settle()
             store = store.pooled(state.lasting.added_to(NO_PAIRS), state.windows, window.start)
         oldest, late = state.windows + 1 - (self.settings.memory or state.windows), store.pool.late
         store, has_stepped = store.stepped(window.end, oldest, amount_power, at_once=is_lasting)
         state.model = model._replace(store=store)
-        return Segment.of(late.total(), amount_power, 0, 0) if has_stepped else None, is_lasting
+        return _DueStep(Segment.of(late.total(), amount_power, 0, 0), is_lasting) if has_stepped else None
 
     def _may_wait(self, model: Model) -> bool:
         state = self.state
@@ -255,7 +260,7 @@ class Engine:
         if state.names_kept > (1 - WORTH_DROPPING) * wanted.size:
             state.names_kept = wanted.size
         elif wanted.size:
-            new_number = np.where(wanted, wanted.cumsum() - 1, NOWHERE).astype(np.int32)
+            new_number = numbered(wanted)
             state.names, state.followed = state.names.keep(wanted), seeds.renumbered(state.followed, new_number)
             state.model = state.model.renumbered(wanted, new_number)
             state.lasting = state.lasting.renumbered(new_number)

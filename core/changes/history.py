@@ -104,6 +104,15 @@ def weight_of(count: float, relative_amount: float, weighting: Weighting) -> flo
 
 
 @no_alloc_kernel
+def most_evidence(counts: Ints) -> float:
+    """Of a step whose pairs have these counts, amounts aside."""
+    total = 0.0
+    for count in counts:
+        total += _power(float(count), EVIDENCE_POWER) if count > 1 else 1.0
+    return total
+
+
+@no_alloc_kernel
 def _add_counts(pairs: Pairs, keys: Ints, counts: Floats) -> None:
     """Add the count of each tie, in both directions, at the first of the `keys` that is that tie."""
     place = 0

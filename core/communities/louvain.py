@@ -9,7 +9,7 @@ from graphtide.core.communities.moves import MOST_SWEEPS
 from graphtide.core.communities.network import Network
 from graphtide.core.compiled import no_alloc_kernel
 from graphtide.core.edges import EdgeList, between, contract, rows_of
-from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, compact, new_tally, per_node, row, totals
+from graphtide.core.graph import NOWHERE, Graph, Tally, add_ties, compact, new_tally, numbered, per_node, row, totals
 from graphtide.core.memory import CACHED_NODES, prefetch
 
 FINE = 0.01  # of its ties, that chance may give a group at some resolution for that to have had no say in making it
@@ -25,7 +25,7 @@ class Louvain:
     """By modularity in the whole graph. The lowest levels are most of the work, and serve for any resolution."""
 
     def __init__(self, network: Network, among: Bools) -> None:
-        labels = np.where(among, among.cumsum() - 1, NOWHERE).astype(np.int32)
+        labels = numbered(among)
         self._levels, self._total = (
             [Level(labels, between(network.edges, labels), network.degree[among])],
             network.total,

@@ -25,7 +25,8 @@ class Separation(NamedTuple):
     cost: Floats  # of naming each member's side
 
 
-NO_SEPARATION = Separation._make(np.empty((len(Separation._fields), 0)))
+_NONE, _NO_SETS = np.empty(0), np.empty(0, np.int32)
+NO_SEPARATION = Separation(_NO_SETS, _NO_SETS, _NONE, _NONE, _NONE, _NONE, np.empty(0, np.bool_), _NONE)
 
 
 def _log_ratio(seen: Floats, expected: Floats) -> Floats:
@@ -81,8 +82,12 @@ def separate(
 
 def neighbours(network: Network, labels: Nodes, model: Fit, usual: float) -> Separation:
     """Of each two communities that are tied more than the background explains."""
+    if model.size.size < 2:
+        return NO_SEPARATION
     lows, highs, between = contract(network.edges, labels, model.size.size)
     chosen = between >= NEGLIGIBLE * np.minimum(model.inside.take(lows), model.inside.take(highs))
     first, second, between = lows[chosen].view(np.int32), highs[chosen].view(np.int32), between[chosen]
     chosen = between >= (1 - 1e-6) * model.background * model.volume[first] * model.volume[second] / network.total
+    if not chosen.any():
+        return NO_SEPARATION
     return separate(network, model, first[chosen], second[chosen], between[chosen].astype(np.float64), model, usual)

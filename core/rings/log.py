@@ -35,10 +35,10 @@ class Log(NamedTuple):
         entries, newest, first, last = self.entries, self.newest, self.last - keep, self.last
         if nodes > newest.size:
             newest = np.concatenate([newest, np.full(nodes - newest.size, NO_ENTRY)])
-        if last + keys.size > entries.size:
-            room = keep + keys.size
+        room = keep + keys.size
+        if last + keys.size > min(entries.size, room + room // 4):
             if room + room // 8 > entries.size:
-                entries = np.empty(2 * room if keep == last else room + room // 4, ENTRY)
+                entries = np.empty(3 * room, ENTRY)  # what is never reached takes no memory, and growing takes twice
             entries[:keep].view(np.int64)[:] = self.entries[first:last].view(np.int64)
             newest, first, last = np.maximum(newest - first, NO_ENTRY), 0, keep
         log = Log(entries, newest, first, last + keys.size)

@@ -78,7 +78,7 @@ class Selection(msgspec.Struct):
     setting: Setting
     records: Array
     refits: int
-    credit: float
+    due: float
 
 
 class Activity(msgspec.Struct):

@@ -193,6 +193,9 @@ def _select(model: Model, ties: int, settings: Settings) -> Selection:
     if not (held_out and earlier.segments):
         return model.selection
 
+    (_, counts, amounts), typical = earlier.segments[0].pairs, earlier.segments[0].typical_amount
+    has_amounts = bool((np.abs(amounts / counts - typical) > 1e-5 * typical).any())
+
     def refit(rival: Setting) -> Nodes:
         survey = Surveyor.of(rival, settings, model.last_fit.background).survey(
             earlier.covering(rival.value(LOOK_BACK)), membership.onsets, membership.labels
@@ -201,11 +204,10 @@ def _select(model: Model, ties: int, settings: Settings) -> Selection:
         return with_fringe(_restart(survey, nobody))
 
     def differs(ladder: int, rival: Setting) -> bool:
-        newest = earlier.segments[0]
         if ladder == LOOK_BACK:
             return len(earlier.covering(rival.value(LOOK_BACK))) != len(earlier.covering(setting.value(LOOK_BACK)))
         if ladder == AMOUNT_POWER:
-            return not np.allclose(newest.pairs.amounts / newest.pairs.counts, newest.typical_amount, atol=0)
+            return has_amounts
         return ladder != RESOLUTION or settings.resolution == 1  # learning would undo what the user asked for
 
     return select(model.selection, held_out, ties, refit, differs, finds_nothing=not model.lineage.living)

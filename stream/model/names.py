@@ -12,6 +12,7 @@ from graphtide.core.graph import NOWHERE
 from graphtide.stream.lexicon import Lexicon
 
 NODE_LIMIT = 20_000_000
+FEW_ROWS = 2000  # below which copying them into one piece is quicker than reading the pieces
 PIECES = 32  # of the column of names, beyond which it is copied into one
 
 
@@ -32,6 +33,7 @@ class Names:
     def admit(self, rows: pl.DataFrame) -> tuple[Nodes, Nodes]:
         """The numbers of the rows' sources and targets. Names not met before get the next free ones."""
         names = rows.get_column("source").append(rows.get_column("target"))
+        names = names.rechunk() if rows.height < FEW_ROWS else names
         codes, firsts = self._lexicon.learn(names)
         if len(self._lexicon) > NODE_LIMIT:
             raise InputError(f"a graph may remember {NODE_LIMIT:,} nodes; shorten --window or --memory, or divide it")

@@ -53,7 +53,7 @@ class Selection(NamedTuple):
     setting: Setting = Setting()
     records: Floats = np.zeros((2 * len(LADDERS), 3))  # by rival: decayed sums of 1, its lead and the square of that
     refits: int = 0
-    credit: float = 0.0  # trials that are due
+    due: float = 0.0  # trials
 
 
 def predictive_gain(labels: Nodes, held_out: Network) -> float:
@@ -74,16 +74,16 @@ def select(
     `refit` fits a setting without the `held_out` segments, on a graph of about `ties` ties.
     `differs` says whether a rival on some ladder could give another answer at all.
     """
-    setting, records, refits, credit = selection
+    setting, records, refits, due = selection
     neighbours = enumerate(map(setting.rival, range(len(records))))
     rivals = [(number, rival) for number, rival in neighbours if rival and differs(number // 2, rival)]
     # Trials thin out with age, and are never more than the budget pays for.
-    credit += min(
+    due += min(
         len(records) / math.sqrt(1 + refits / len(records)) / max(FEWEST_REFITS[finds_nothing], refits / RECENT),
         TRIAL_BUDGET / (ties + 1),
     )
-    if credit < len(rivals) or not rivals:
-        return selection._replace(refits=refits + 1, credit=min(credit, len(records)))
+    if due < len(rivals) or not rivals:
+        return selection._replace(refits=refits + 1, due=min(due, len(records)))
     labels = refit(setting)
     edges = recall(held_out, np.zeros(labels.size, np.int32), Weighting(EVIDENCE_POWER, EVIDENCE_POWER))
     target = Network.of(edges, labels.size)
@@ -99,4 +99,4 @@ def select(
         setting = winner
         ladder = int(leads.argmax()) // 2
         records[2 * ladder : 2 * ladder + 2] = 0
-    return Selection(setting, records, refits + 1, credit - len(rivals))
+    return Selection(setting, records, refits + 1, due - len(rivals))

@@ -11,6 +11,7 @@ from graphtide.core.changes.series import flows
 from graphtide.core.communities.network import TINY
 from graphtide.core.communities.survey import Survey
 from graphtide.core.graph import NOWHERE, compact, per_node, totals
+from graphtide.core.pairs import mark_ends
 from graphtide.stream.model.activity import GONE, Clock, find_endings
 from graphtide.stream.model.fitting import fit_frontier, fit_memory, is_stale, is_within_budget, memory_of
 from graphtide.stream.model.forecasts import Forecast, find_forecasts
@@ -95,7 +96,7 @@ def _hear(model: Model, newest: Survey, late: Segment, unit: float, clock: Clock
     # A member is expected to keep its share of its community's ties, so it is not absent while that is inactive.
     pace = volume / unit / (totals(membership.labels, len(living), membership.shares) + TINY)
     is_active = newest.network.degree > 0
-    is_active[late.pairs.sources] = is_active[late.pairs.targets] = True
+    mark_ends(late.pairs.keys, is_active)
     missed = np.where(is_active, 0.0, membership.missed + membership.shares * per_node(pace, membership.homes, 0.0))
     return model._replace(
         membership=membership._replace(missed=missed),

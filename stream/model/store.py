@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtide.core.arrays import Bools, Floats, Ints, Nodes
-from graphtide.core.changes.history import DATING, UNKNOWN_UNIT, Segment, compacted, covering
+from graphtide.core.changes.history import DATING, UNKNOWN_UNIT, Segment, compacted, covering, most_evidence
 from graphtide.core.pairs import NO_PAIRS, Events, Pairs, RunningSum, mark_ends
+from graphtide.stream.lasting import Ties, as_pairs
 
 STEP = 1.0  # ties a node in a step: less could show nothing, and more would delay reports
 BURST = 8.0  # ties a node within which a pair's events are one burst, however many windows they are cut into
@@ -24,7 +25,7 @@ class Pool(NamedTuple):
     evidence: float = 0.0  # the most that it can hold, amounts aside
 
     def plus(self, pairs: Pairs) -> "Pool":
-        evidence = self.evidence + float(np.sqrt(np.sqrt(pairs.counts)).sum())  # to the EVIDENCE_POWER
+        evidence = self.evidence + most_evidence(pairs.counts)
         return Pool(self.pairs.plus(pairs), self.first_window, self.start, self.late, evidence)
 
 
@@ -73,12 +74,12 @@ class Store(NamedTuple):
         stepped = self._replace(segments=(newest, *earlier), pool=Pool(), traffic=self.traffic + newest.weight)
         return stepped._since(oldest_window), True
 
-    def with_unchanged(self, standing: Pairs, window: int, amount_power: float) -> "Store":
+    def with_unchanged(self, standing: Ties, window: int, amount_power: float) -> "Store":
         """With a segment of these lasting ties for each of the last few windows before this one that took no step."""
         newest = self.segments[0] if self.segments else None
         if not newest or not (skipped := range(window - 1, max(newest.first_window, window - 1 - DATING), -1)):
             return self
-        same = Segment.of(standing, amount_power, 0, newest.start)
+        same = Segment.of(as_pairs(standing), amount_power, 0, newest.start)
         return self._replace(segments=(*(same._replace(first_window=each) for each in skipped), *self.segments))
 
     def with_late(self, events: Events, times: Ints, amount_power: float) -> "Store":

@@ -93,7 +93,7 @@ class RingTracker:
         history = self.history
         pooled = sum(column.nbytes for part in (*self.waiting.pairs.parts, *history.steps) for column in part)
         of_nodes = history.past.activity.nbytes + history.log.newest.nbytes + history.last_seen.nbytes
-        return history.log.entries.nbytes + history.table.ties.nbytes + of_nodes + pooled
+        return history.log.entries[: history.log.last].nbytes + history.table.ties.nbytes + of_nodes + pooled
 
     def members(self) -> dict[str, Nodes]:
         """Of each open ring, by id, in rising order."""
