@@ -29,9 +29,8 @@ def case(history: History, record: Record) -> Case:
     nodes = pl.concat(sides)["node"].unique().sort()
     # Those who join or leave a ring, or a seed's community, stay in their own.
     is_move = not isinstance(event, events.RingEvent | events.SeedChange)
-    wanted = pl.col("node").is_in(nodes.implode()) & IS_COMMUNITY & is_move
     before, after = (
-        dict(history.members_at(at, wanted).iter_rows()) | dict(side.iter_rows())
+        _places(history, at, nodes if is_move else nodes.clear(), side)
         for at, side in zip((window, record.window), sides, strict=True)
     )
     members = [
@@ -53,6 +52,14 @@ def case(history: History, record: Record) -> Case:
         ties_before=ties_before,
         ties_after=ties_after,
     )
+
+
+def _places(history: History, window: int, nodes: pl.Series, known: pl.DataFrame) -> dict[str, str]:
+    """The `known` memberships, and the communities in which the other nodes then were."""
+    places: dict[str, str] = dict(known.iter_rows())
+    if others := [node for node in nodes if node not in places]:
+        places |= history.members_at(window, pl.col("node").is_in(others)).filter(IS_COMMUNITY).iter_rows()
+    return places
 
 
 def _onset(event: events.AnyEvent) -> datetime | None:

@@ -42,8 +42,10 @@ def rows(table: pl.DataFrame, is_kept: Bools) -> pl.DataFrame:
 
 def by_weight(ties: pl.DataFrame, most: int | None = None) -> pl.DataFrame:
     """Equal ties are shuffled, always alike, so that the first few are a fair sample."""
-    shuffled = np.arange(ties.height) * _GOLDEN % 1
-    return ties[np.lexsort((shuffled, -ties["amount"].to_numpy(), -ties["count"].to_numpy()))[:most]]
+    counts, amounts, order = ties["count"].to_numpy(), ties["amount"].to_numpy(), np.arange(ties.height)
+    if most and ties.height > most:
+        order = np.flatnonzero(counts >= np.sort(counts)[-most])
+    return ties[order[np.lexsort((order * _GOLDEN % 1, -amounts[order], -counts[order]))[:most]]]
 
 
 def as_ties(ties: pl.DataFrame) -> list[Tie]:
@@ -63,7 +65,7 @@ class History:
 
     @cached_property
     def moves(self) -> pl.DataFrame:
-        return self.journal.moves()
+        return self.journal.moves().rechunk()
 
     @cached_property
     def records_of(self) -> dict[str, list[Record]]:
@@ -109,6 +111,8 @@ class History:
     def members_at(self, window: int, wanted: pl.Expr) -> pl.DataFrame:
         """The `wanted` memberships when this window had closed, which is no earlier than the one before the horizon."""
         later = self.moves.slice(self.moves["window"].search_sorted(window, "right")).filter(wanted)
+        if later.is_empty():
+            return self.members.filter(wanted)
         undone = later.unique(["node", "community"], keep="first", maintain_order=True)
         stayed = self.members.filter(wanted).join(undone, on=["node", "community"], how="anti", maintain_order="left")
         return pl.concat([stayed, undone.filter(~pl.col("joined")).select("node", "community")])
