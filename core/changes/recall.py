@@ -122,5 +122,5 @@ def _weigh(ties: _Entries, scales: _Scales, edges: EdgeList, count: int) -> int:
         if spans.size:
             weight *= scales.by_span[np.uint64(min(spans[tie["low"]], spans[tie["high"]]))]
         edges.lows[at], edges.highs[at], edges.weights[at] = tie["low"], tie["high"], weight
-        count += tie["count"] > 0
+        count += edges.weights[at] > 0
     return count

@@ -35,7 +35,7 @@ def refine(survey: Survey, asleep: Bools) -> Survey:
             only(survey.labels, kept := kept & (totals(survey.labels, survey.count) >= criteria.min_size))
         )
         may_found |= not kept.all()
-        is_settled = not may_found and start.like(survey.labels) is start and not _undated_cuts(start).any()
+        is_settled = not may_found and start.stands_for(survey) and not _undated_cuts(start).any()
         if not is_settled and (chosen := _undated_cuts(survey)).any():
             survey = survey.of(split(survey, chosen))
         elif not may_found:

@@ -53,13 +53,13 @@ class Survey:
     def of(self, labels: Nodes) -> "Survey":
         return self if np.array_equal(labels, self.labels) else replace(self, labels=labels, seed=self.seed + 1)
 
-    def like(self, labels: Nodes) -> "Survey":
-        """`of`, for questions about whole communities: if each is nearly the same, the answers here will do."""
-        if (other := self.of(labels)) is self or other.count != self.count:
-            return other
-        has_moved = np.flatnonzero((labels != self.labels) & (self.network.degree > 0))
-        moved = totals(np.concatenate([labels[has_moved], self.labels[has_moved]]), self.count)
-        return self if (moved <= ALIKE * self.model.size).all() else other
+    def stands_for(self, other: "Survey") -> bool:
+        """Whether each community is so nearly the same that questions about whole ones need not be asked again."""
+        if other is self or other.network is not self.network or other.count != self.count:
+            return other is self
+        has_moved = np.flatnonzero((other.labels != self.labels) & (self.network.degree > 0))
+        moved = totals(np.concatenate([other.labels[has_moved], self.labels[has_moved]]), self.count)
+        return bool((moved <= ALIKE * self.model.size).all())
 
     @cached_property
     def count(self) -> int:

@@ -126,7 +126,7 @@ def fit_memory(
     changes = changes.over(date_births(model.membership.labels, homes, past))
     drift = _moved(model.membership.homes, homes) / (network.population + TINY)
     interval = _renewed(model, memory) * DRIFT / (drift + TINY)
-    ranked = survey if "halves" in vars(survey) or network is not unrefined.network else unrefined.like(survey.labels)
+    ranked = unrefined if unrefined.stands_for(survey) else survey
     last_fit = LastFit(
         interval=max(min(interval, 2 * last.interval, RENEWED[1]), RENEWED[0]),
         window=memory[0].first_window,

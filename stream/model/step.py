@@ -68,7 +68,8 @@ def step(model: Model, late: Segment, end: int, settings: Settings, is_lasting: 
     standing = [each for each in model.forecasts if each.expires_at > end and reshaped.isdisjoint(each.communities)]
     forecasts: list[Forecast] = []
     for recent in () if reshaped else found.surveys:
-        for forecast in find_forecasts(recent.like(after), lineage.ids, past, end):
+        present = recent.of(after)
+        for forecast in find_forecasts(recent if recent.stands_for(present) else present, lineage.ids, past, end):
             if all(forecast.communities != other.communities for other in standing + forecasts):
                 forecasts.append(forecast)
 

@@ -101,8 +101,8 @@ def test_louvain_keeps_only_the_levels_that_a_new_resolution_would_make_too():
 def test_a_survey_stands_for_another_only_while_every_community_is_nearly_the_same():
     matrix, truth = blocks([100, 100, 20], 0.4, 0.02)
     survey, nodes = survey_of(matrix, truth), np.arange(220)
-    assert survey.like(np.where(nodes < 3, np.int32(1), truth)) is survey
-    assert survey.like(np.where(nodes < 3, np.int32(2), truth)) is not survey
+    assert survey.stands_for(survey.of(np.where(nodes < 3, np.int32(1), truth)))
+    assert not survey.stands_for(survey.of(np.where(nodes < 3, np.int32(2), truth)))
 
 
 def test_a_polished_cut_has_no_node_that_would_rather_change_sides():

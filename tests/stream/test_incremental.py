@@ -78,6 +78,13 @@ def test_newcomers_are_listed_while_the_fit_of_a_large_memory_waits(monkeypatch)
     assert set(windows[last.number - 1]["source"]) <= set(last.memberships()["node"])
 
 
+def test_fits_thin_out_in_a_calm_stream_though_they_wait_for_their_budget(monkeypatch):
+    monkeypatch.setattr(fitting, "TIES_PER_STEP", 0)
+    tracker = Tracker("1h")
+    outcomes_of(tracker, batches(Plan(nodes=1000, communities=5, windows=40, change_every=0)))
+    assert tracker.graphs["default"].engine.state.model.last_fit.interval == fitting.RENEWED[1]
+
+
 def test_rows_that_sum_events_tell_what_the_events_tell():
     plan = Plan(nodes=120, communities=4, degree=40, windows=14, change_every=4, weight_spread=0.5)
     raw = pl.concat(batches(plan)).with_columns(
