@@ -1,6 +1,7 @@
 """Groups among the nodes that are in no community, and whether they are real."""
 
 import math
+import statistics
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def _gain_over(network: Network, model: Fit, rest: Bools) -> Floats:
 
 def are_cohesive(model: Fit, cohesions: Floats, strictness: float) -> Bools:
     """Those whom no community talks to are left with each other, and in time that is significant. They are none."""
-    is_cohesive: Bools = 2 * model.excess_cohesion >= strictness * np.median(cohesions)
+    is_cohesive: Bools = 2 * model.excess_cohesion >= strictness * statistics.median(cohesions.tolist())
     return is_cohesive
 
 

@@ -16,6 +16,7 @@ from graphtide.core.edges import rows_of
 from graphtide.core.graph import NOWHERE, Graph, totals
 
 FEW = 4  # times fewer than all nodes
+MANY_TIES = 10_000  # below which making all rows once is quicker than making a few for each survey
 ALIKE = 0.05  # of a community's members, who are too few to give it another rank
 HYSTERESIS = 1.25  # on the odds of closeness, either way, so that a merge and a split do not take turns
 
@@ -79,8 +80,8 @@ class Survey:
 
     @cached_property
     def _rows(self) -> tuple[Graph, Bools]:
-        """Rows, and who has one: everyone, unless few are in doubt."""
-        if FEW * np.count_nonzero(self.doubts) > self.network.population:
+        """Rows, and who has one: everyone, unless the graph is large and few are in doubt."""
+        if self.network.edges.lows.size < MANY_TIES or FEW * np.count_nonzero(self.doubts) > self.network.population:
             return self.network.graph, np.ones(self.labels.size, np.bool_)
         return rows_of(self.network.edges, self.doubts), self.doubts
 

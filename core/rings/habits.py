@@ -1,6 +1,5 @@
 """Each pair's own past, and how often pairs with such a past deal again."""
 
-import ctypes
 import math
 
 import numpy as np
@@ -47,7 +46,7 @@ class TieTable:
         if not needed <= self._room.size <= 4 * needed:
             self._room = np.empty(needed + needed // 2, TIE)
         old, matches = self._room[gap:needed], np.empty(keys.size, MATCH)
-        ctypes.memmove(old.ctypes.data, self.ties.ctypes.data, old.nbytes)  # so that writing never overtakes reading
+        old.view(np.int64)[:] = self.ties.view(np.int64)  # so that writing never overtakes reading
         count = _merge(_words(old), keys, step, step - oldest, _words(self._room), matches)
         self.ties = self._room[:count]
         _classify(self.ties, keys, step, busy, habits, matches)

@@ -78,7 +78,10 @@ def test_dispersion_is_one_for_counts_and_follows_their_unit():
     assert tenfold.dispersion == pytest.approx(10 * plain.dispersion)
 
 
-def test_relaxing_repairs_a_damaged_partition():
+@pytest.mark.parametrize("few", [1, 1000], ids=["rows for those in doubt", "all rows"])
+def test_relaxing_repairs_a_damaged_partition(few, monkeypatch):
+    monkeypatch.setattr("graphtide.core.communities.survey.MANY_TIES", 0)
+    monkeypatch.setattr("graphtide.core.communities.survey.FEW", few)
     matrix, truth = blocks([40] * 4, 0.4, 0.02)
     damaged = np.where(np.arange(160) % 5 == 0, (truth + 1) % 4, truth)
     survey = survey_of(matrix, damaged)
