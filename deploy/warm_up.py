@@ -17,7 +17,7 @@ from graphtide.connectors.kafka.registry import Definition
 from graphtide.connectors.reading.options import ReadOptions
 from graphtide.connectors.simulation import batches
 from graphtide.core.generators.planted import Plan, Ring
-from graphtide.stream import ties
+from graphtide.stream import lexicon, ties
 
 PLAN = Plan(nodes=600, communities=12, windows=60, change_every=6, weight_spread=0.5, turnover=0.01, rings=(Ring(14),))
 
@@ -35,6 +35,7 @@ def track() -> None:
             Path(folder, "r.html")
         )
     graphtide.analyze(pl.concat(batches(Plan(nodes=80, communities=4, degree=60, windows=12, change_every=6))), "1h")
+    lexicon.longest(pl.Series(["a name too long to be kept in place"]))
     keys = np.arange(2)
     ties._look_up(keys, keys, keys[:0], keys > 0, 1, keys)  # only a large graph is indexed
 
