@@ -111,7 +111,7 @@ def contract(edges: EdgeList, labels: Nodes, count: int) -> EdgeList:
 def _sum_repeats(rows: Graph, itself: Nodes, tally: Tally, sums: EdgeList) -> int:
     count = 0
     for low in range(itself.size):
-        for high in tally.met[: add_ties(rows, itself, low, tally, 0)]:
+        for high in tally.met[: add_ties(rows, itself, low, tally)]:
             sums.lows[count], sums.highs[count], sums.weights[count] = low, high, tally.weight[high]
             tally.weight[high], count = 0, count + 1
     return count

@@ -154,8 +154,9 @@ def new_tally(count: int) -> Tally:
 
 
 @inline_kernel
-def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally, met: int) -> int:
-    """Add a node's ties to a tally that has met `met` labels, and return how many it has met then."""
+def add_ties(graph: Graph, labels: Nodes, node: int, tally: Tally) -> int:
+    """Add a node's ties to an empty tally, and return how many labels it has met."""
+    met = 0
     for tie in row(graph.starts, node):
         label = labels[graph.neighbours[tie]]
         tally.met[met] = label

@@ -64,10 +64,6 @@ class Listing(NamedTuple):
             return None
         return is_member
 
-    def members_of(self, community: str) -> pl.Series | None:
-        is_member = self.is_in(community)
-        return None if is_member is None else self.names[np.flatnonzero(is_member)]
-
     def places_of(self, is_wanted: Bools) -> dict[str, list[str]]:
         """Where each of these nodes is listed, its community first."""
         nodes = np.flatnonzero(is_wanted)

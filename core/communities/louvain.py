@@ -26,10 +26,8 @@ class Louvain:
 
     def __init__(self, network: Network, among: Bools) -> None:
         labels = numbered(among)
-        self._levels, self._total = (
-            [Level(labels, between(network.edges, labels), network.degree[among])],
-            network.total,
-        )
+        self._levels = [Level(labels, between(network.edges, labels), network.degree[among])]
+        self._total = network.total
 
     def groups(self, resolution: float) -> Nodes:
         """Labels for the nodes `among`, and NOWHERE for the others."""
@@ -63,7 +61,7 @@ def _move(
                     prefetch(volume, labels[graph.neighbours[tie]])
             frontier[node], own = False, labels[node]
             volume[own] -= degree[node]
-            met = add_ties(graph, labels, node, tally, 0)
+            met = add_ties(graph, labels, node, tally)
             best, most = own, tally.weight[own] - resolution * degree[node] * volume[own]
             for label in tally.met[:met]:
                 gain = tally.weight[label] - resolution * degree[node] * volume[label]

@@ -99,7 +99,7 @@ def _weigh(
 ) -> tuple[int, float, float]:
     own, degree = labels[node], nodes.degree[node]
     share, unit = degree / nodes.total, rates.dispersion * nodes.squares[node] / degree
-    met = add_ties(rows, labels, node, tally, 0)
+    met = add_ties(rows, labels, node, tally)
     for_own = _for_own(nodes, rates, node, own, tally.weight[own])
     best, for_best = NOWHERE, -math.inf
     for label in tally.met[:met]:

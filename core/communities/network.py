@@ -9,7 +9,7 @@ import numpy as np
 from graphtide.core.arrays import Floats, Nodes
 from graphtide.core.compiled import inline_kernel, no_alloc_kernel
 from graphtide.core.edges import EdgeList, later_end, rows_of
-from graphtide.core.graph import Graph
+from graphtide.core.graph import Graph, among
 from graphtide.core.memory import CACHED_NODES, prefetch
 
 TINY = 1e-12
@@ -47,8 +47,8 @@ class Network:
         """The members, which are in rising order, numbered from 0. Their sums are still those in the whole graph."""
         owner, ties = self.graph.ties_of(members)
         others = self.graph.neighbours[ties]
-        places = np.minimum(members.searchsorted(others), members.size - 1)
-        is_kept = (members[places] == others) & (owner < places)
+        places = members.searchsorted(others)
+        is_kept = among(others, members) & (owner < places)
         lows, highs = (end[is_kept].astype(np.uint32) for end in (owner, places))
         degree, squares, around = (column[members] for column in self.strengths[:3])
         active = np.flatnonzero(degree).astype(np.int32)

@@ -58,21 +58,21 @@ def find_cuts(network: Network, labels: Nodes, model: Fit, least_size: int, seed
 
 
 @no_alloc_kernel
-def _extract(edges: EdgeList, seats: Nodes, cursors: Ints, subgraphs: _Subgraphs) -> None:
-    """`seats` becomes each node's label and number. The ties that are inside no community go to one spare place."""
+def _extract(edges: EdgeList, located: Nodes, cursors: Ints, subgraphs: _Subgraphs) -> None:
+    """`located` becomes each node's label and number. The ties that are inside no community go to one spare place."""
     groups, _, inside, _ = subgraphs
     for label in range(groups.starts.size - 1):
         for place in row(groups.starts, label):
-            seats[groups.nodes[place], 0], seats[groups.nodes[place], 1] = label, place - groups.starts[label]
+            located[groups.nodes[place], 0], located[groups.nodes[place], 1] = label, place - groups.starts[label]
     spare = cursors[-1]
     for tie in range(edges.weights.size):
-        if len(seats) > CACHED_NODES:
-            prefetch(seats, later_end(edges, tie))
+        if len(located) > CACHED_NODES:
+            prefetch(located, later_end(edges, tie))
         low, high = edges.lows[tie], edges.highs[tie]
-        label = seats[low, 0]
-        is_inside = (label == seats[high, 0]) & (label != NOWHERE)
+        label = located[low, 0]
+        is_inside = (label == located[high, 0]) & (label != NOWHERE)
         at = np.uint64(spare + (cursors[label] - spare) * is_inside)
-        inside.lows[at], inside.highs[at], inside.weights[at] = seats[low, 1], seats[high, 1], edges.weights[tie]
+        inside.lows[at], inside.highs[at], inside.weights[at] = located[low, 1], located[high, 1], edges.weights[tie]
         cursors[label] += is_inside
 
 
@@ -90,11 +90,8 @@ def _find_cuts(
 ) -> None:
     groups, starts, (lows, highs, weights), inside_by_node = subgraphs
     for label in range(first, last):
-        members, start, stop = (
-            groups.nodes[groups.starts[label] : groups.starts[label + 1]],
-            starts[label],
-            starts[label + 1],
-        )
+        members = groups.nodes[groups.starts[label] : groups.starts[label + 1]]
+        start, stop = starts[label], starts[label + 1]
         if members.size < least_size or start == stop:
             continue
         edges, volume = EdgeList(lows[start:stop], highs[start:stop], weights[start:stop]), 0.0
@@ -131,7 +128,8 @@ def _polish(edges: EdgeList, size: int, volume: float, space: Workspace, rows: G
     for node in range(size):
         signs[node], rows.starts[node + 1] = 1 if signs[node] > 0 else -1, 0
     multiply(edges, size, signs, degree, volume, pull)
-    rows.starts[0], shift, mirrored = 0, 0.0, size > 0
+    rows.starts[0], shift = 0, 0.0
+    mirrored = size > 0  # always; for a literal True, numba would compile the next two kernels a second time
     count_rows(edges, everyone, mirrored, rows.starts[: size + 1])
     fill_rows(edges, everyone, mirrored, rows)
     for _ in range(MOST_SWEEPS):

@@ -190,7 +190,7 @@ def test_a_running_sum_is_the_sum_of_all_its_events(nodes):
 def test_an_index_finds_the_ties_that_a_search_finds(monkeypatch):
     monkeypatch.setattr(ties, "_INDEXED_PAIRS", 0)
     (outcome, *_) = outcomes_of(Tracker("1h"), batches(Plan(nodes=2000, communities=100, windows=2)))
-    looked_up, wanted = calls_of(monkeypatch, ties, "_look_up"), outcome.listing.members_of("c1")
+    looked_up, wanted = calls_of(monkeypatch, ties, "_look_up"), outcome.memberships().filter(community="c1")["node"]
     ties._index_of(outcome.ties.pairs.keys)
     ties._INDEXES[id(outcome.ties.pairs.keys)].result()
     for both_ends in (False, True):
